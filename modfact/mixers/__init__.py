@@ -1,0 +1,1 @@
+"""Mixers, and payoff transformations."""

@@ -1,0 +1,1 @@
+"""Figures of graphs, trade-offs and learning curves."""
