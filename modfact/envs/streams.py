@@ -19,11 +19,13 @@ class Streams:
         self.rows, self.device = rows, torch.device(device)
         self.generators = [torch.Generator(self.device).manual_seed(seed) for seed in seeds]
 
-    def uniform(self, *shape: int) -> Tensor:
-        """[seeds * rows, *shape] float32 draws from [0, 1)."""
+    def uniform(self, *shape: int, wanted: Sequence[bool] | None = None) -> Tensor:
+        """[seeds * rows, *shape] float32 draws from [0, 1). Seeds not `wanted` get zeros."""
         draws = [
             torch.rand((self.rows, *shape), generator=generator, device=self.device)
-            for generator in self.generators
+            if wanted is None or wanted[index]
+            else torch.zeros((self.rows, *shape), device=self.device)
+            for index, generator in enumerate(self.generators)
         ]
         return draws[0] if len(draws) == 1 else torch.cat(draws)
 

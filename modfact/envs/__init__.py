@@ -1,0 +1,18 @@
+"""Environments: the batched protocol, the built-in problems, and adapters for anyone else's."""
+
+from modfact.envs.protocol import Batch, Environment, Frame, Spec, Step
+from modfact.envs.registry import ENVIRONMENTS, bundled_scenarios, make_env
+from modfact.envs.resolve import ADAPTER_OPTIONS, as_environment
+
+__all__ = [
+    "ADAPTER_OPTIONS",
+    "ENVIRONMENTS",
+    "Batch",
+    "Environment",
+    "Frame",
+    "Spec",
+    "Step",
+    "as_environment",
+    "bundled_scenarios",
+    "make_env",
+]
