@@ -45,7 +45,7 @@ class Sheet:
         marks = {m for c in distinct if not _GROUPED.fullmatch(c) for m in ".," if m in c}
         if not marks and self.delimiter != ";":
             marks = {"."}
-        values = {}
+        values: dict[str, float] = {}
         for cell in distinct:
             text = cell.replace("\N{MINUS SIGN}", "-").replace(",", ".")
             if not cell and blank is not None:
@@ -103,7 +103,7 @@ def read_rows(
                 break
     if not candidates:
         raise ModfactError(f"{path}: found no header row. Add one with {expected}.")
-    _, start, delimiter, header = max(candidates, key=lambda candidate: candidate[0])
+    _, start, delimiter, header = max(candidates, key=lambda found: (found[0], -found[1]))
     while not header[-1]:
         header.pop()
     width, rows, lines = len(header), [], []
