@@ -1,0 +1,44 @@
+"""QTRAN-base (Son et al. 2019)."""
+
+import torch
+from torch import Tensor
+
+from modfact.mixers.base import Mixer, Shape, mlp
+from modfact.mixers.rows import Rows
+
+
+def pool_scale(shape: Shape) -> float:
+    """Keeps the summed encodings of a large subteam from swamping the state."""
+    return min(1.0, 4 / shape.members)
+
+
+class JointCritic(Mixer):
+    """An unconstrained value of the state and the members' pooled features and actions."""
+
+    def __init__(self, shape: Shape, hidden: int = 64) -> None:
+        super().__init__(shape)
+        self.encoder = mlp(shape.features + shape.actions, hidden, hidden)
+        self.head = mlp(shape.state + hidden, hidden, hidden, 1)
+
+    def forward(self, rows: Rows) -> Tensor:
+        pooled = rows.pool(self.encoder) * pool_scale(self.shape)
+        return self.head(torch.cat([rows.state, pooled], -1)).squeeze(-1)
+
+
+class QTRAN(JointCritic):
+    """A joint critic, and two penalties that make the sum of utilities share its best action."""
+
+    def __init__(
+        self, shape: Shape, hidden: int = 64, opt_weight: float = 1.0, nopt_weight: float = 1.0
+    ) -> None:
+        super().__init__(shape, hidden)
+        self.offset = mlp(shape.state, hidden, hidden, 1)
+        self.opt_weight, self.nopt_weight = opt_weight, nopt_weight
+
+    def penalty(self, rows: Rows, value: Tensor) -> Tensor:
+        offset = self.offset(rows.state).squeeze(-1)
+        with torch.no_grad():
+            greedy_value = self(rows.with_actions(rows.greedy))
+        at_greedy = rows.best.sum(-1) + offset - greedy_value
+        below = (rows.chosen.sum(-1) + offset - value.detach()).clamp(max=0)
+        return self.opt_weight * at_greedy.square() + self.nopt_weight * below.square()

@@ -1,0 +1,87 @@
+"""Choosing actions in running episodes, and measuring the greedy policy's return."""
+
+from collections.abc import Sequence
+from contextlib import closing
+
+import torch
+from torch import Tensor
+
+from modfact.envs.protocol import Environment, Frame
+from modfact.training.agents import Agents
+
+# Agents that one evaluation plays at once.
+_AGENTS_AT_ONCE = 65_536
+
+
+class Actor:
+    """Acts in `envs` environments for each seed, and carries the agents' memory between steps."""
+
+    def __init__(self, agents: Agents, seeds: int, envs: int, merge: bool = True) -> None:
+        self.agents, self.shape = agents, (seeds, 1, envs, len(agents.roles))
+        device, architecture = agents.roles.device, agents.architecture
+        self.merge = merge and device.type == "cpu"
+        self.counts = torch.tensor(architecture.action_counts, device=device)
+        self.last_actions = torch.full((seeds * envs, len(self.counts)), -1, device=device)
+        width = architecture.hidden if architecture.recurrent else 0
+        self.memory = torch.zeros(*self.last_actions.shape, width, device=device)
+
+    @torch.no_grad()
+    def act(self, frame: Frame, epsilon: float = 0, draws: Tensor | None = None) -> Tensor:
+        """[batch, agents] greedy actions, but a random legal one where `draws` < `epsilon`."""
+        seeds, recurrent = self.shape[0], self.agents.architecture.recurrent
+        shown = Frame(
+            frame.observations.reshape(*self.shape, -1),
+            available=None if frame.available is None else frame.available.reshape(*self.shape, -1),
+        )
+        last_actions = self.last_actions.view(self.shape) if recurrent else None
+        inputs = self.agents.read(shown, last_actions, self.merge)
+        memory = self.memory.view(seeds, -1, self.memory.shape[-1]) if recurrent else None
+        outputs = self.agents(inputs, memory)
+        actions = outputs.greedy.flatten()
+        if inputs.shares_outputs:
+            actions = actions.index_select(0, inputs.index.flatten())
+        actions = actions.view(self.last_actions.shape)
+        if draws is not None and epsilon > 0:
+            # Below epsilon a draw is still uniform, so it also picks the action.
+            actions = torch.where(draws < epsilon, self._legal(draws / epsilon, frame), actions)
+        if recurrent:
+            self.memory.copy_(outputs.features.view_as(self.memory))
+            self.last_actions.copy_(actions)
+        return actions
+
+    def forget(self, where: Tensor) -> None:
+        """Clear the memory in the environments [batch] that start a new episode."""
+        if self.agents.architecture.recurrent:
+            self.memory.masked_fill_(where[:, None, None], 0)
+            self.last_actions.masked_fill_(where[:, None], -1)
+
+    def _legal(self, uniform: Tensor, frame: Frame) -> Tensor:
+        uniform = uniform.clamp_(max=1 - 1e-6)
+        if frame.available is None:
+            return (uniform * self.counts).long()
+        ranks = frame.available.cumsum(-1)
+        return (ranks > (uniform[..., None] * ranks[..., -1:])).max(-1).indices
+
+
+def play(agents: Agents, environment: Environment, seeds: Sequence[int], episodes: int) -> Tensor:
+    """[seeds, episodes] undiscounted returns of each seed's greedy policy."""
+    device = agents.roles.device
+    most = max(1, _AGENTS_AT_ONCE // len(agents.roles)) if environment.vectorized else 8
+    # Each environment plays the same number of episodes: stopping early would favour short ones.
+    rounds = -(-episodes // most)
+    envs = -(-episodes // rounds)
+    actor = Actor(agents, len(seeds), envs)
+    returns = torch.zeros(len(seeds) * envs, rounds + 1, dtype=torch.float64, device=device)
+    played = torch.zeros(len(seeds) * envs, 1, dtype=torch.int64, device=device)
+    with closing(environment.start(seeds, envs, device)) as batch:
+        frame = batch.reset()
+        while True:
+            step = batch.step(actor.act(frame))
+            returns.scatter_add_(1, played, step.reward[:, None])
+            frame, done = step.frame, step.terminated | step.truncated
+            if done.any():
+                played = (played + done[:, None]).clamp_(max=rounds)
+                if played.min() == rounds:
+                    return returns[:, :rounds].reshape(len(seeds), -1)[:, :episodes].cpu()
+                frame = batch.reset(done)
+                actor.forget(done)

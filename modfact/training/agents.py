@@ -1,0 +1,151 @@
+"""The network that all agents share."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from modfact.envs.protocol import Frame, Spec
+from modfact.mixers.rows import AgentOutputs
+from modfact.training.distinct import distinct, flat_index, pick
+from modfact.training.gru import gru
+from modfact.training.scaling import Standardiser
+
+# Fewer rows than this cost less to evaluate than to merge.
+_WORTH_MERGING = 400
+
+
+@dataclass(frozen=True, kw_only=True)
+class Architecture:
+    """Everything but the weights that a saved policy needs."""
+
+    observation_size: int
+    action_counts: tuple[int, ...]
+    roles: tuple[int, ...]
+    hidden: int
+    recurrent: bool
+
+    @classmethod
+    def of(cls, spec: Spec, hidden: int, recurrent: bool, ids: bool) -> "Architecture":
+        given = range(len(spec.agents)) if ids or spec.roles is None else spec.roles
+        # A role also fixes which actions exist.
+        seen: dict[tuple[int, int], int] = {}
+        roles = [
+            seen.setdefault(key, len(seen)) for key in zip(given, spec.action_counts, strict=True)
+        ]
+        return cls(
+            observation_size=spec.observation_size,
+            action_counts=spec.action_counts,
+            roles=tuple(roles),
+            hidden=hidden,
+            recurrent=recurrent,
+        )
+
+
+class Agents(nn.Module):
+    """Observation and role to utilities, through two hidden layers of which one may be a GRU.
+
+    Build one for each of `seeds` and `stack` them, which gives every weight a leading axis.
+    """
+
+    roles: Tensor
+    exists: Tensor
+
+    def __init__(self, architecture: Architecture, seeds: int = 1) -> None:
+        super().__init__()
+        self.architecture = architecture
+        hidden, counts = architecture.hidden, torch.tensor(architecture.action_counts)
+        self.actions = max(architecture.action_counts)
+        self.padded = min(architecture.action_counts) < self.actions
+        roles = torch.tensor(architecture.roles)
+        exists = torch.zeros(int(roles.max()) + 1, self.actions, dtype=torch.bool)
+        exists[roles] = torch.arange(self.actions) < counts[:, None]
+        self.register_buffer("roles", roles, persistent=False)
+        self.register_buffer("exists", exists, persistent=False)
+
+        self.standardise = Standardiser(architecture.observation_size, seeds)
+        self.observed = nn.Linear(architecture.observation_size, hidden)
+        self.role = _lookup(len(exists), hidden, architecture.observation_size)
+        if architecture.recurrent:
+            self.last_action = _lookup(self.actions + 1, hidden, architecture.observation_size)
+            self.memory = nn.Linear(hidden, 3 * hidden)
+        self.middle = nn.Linear(hidden, 3 * hidden if architecture.recurrent else hidden)
+        self.utilities = nn.Linear(hidden, self.actions)
+
+    def read(self, frame: Frame, last_actions: Tensor | None, merge: bool) -> "Inputs":
+        """Prepare frames [seeds, time, batch, agents, ...] for this network and its target copy.
+
+        `last_actions` [seeds, time, batch, agents], for a GRU, is -1 at an episode's start.
+        """
+        shape = frame.observations.shape[:-1]
+        observations = frame.observations.flatten(1, 3)
+        roles = self.roles.expand(shape).flatten(1)
+        available = None if frame.available is None else frame.available.flatten(1, 3)
+        last = None if last_actions is None else (last_actions + 1).flatten(1)
+        rows = roles.shape[1]
+        merged = False
+        if merge and rows >= _WORTH_MERGING and not observations.is_floating_point():
+            groups = roles if last is None else last.add(roles, alpha=self.actions + 1)
+            index, first = distinct(groups, observations)
+            if available is not None and last is None:
+                index, first = distinct(index, available)
+            merged = 2 * first.shape[1] < rows
+        if not merged:
+            index = torch.arange(rows, device=roles.device).expand(len(roles), -1)
+        else:
+            observations, roles = pick(observations, first), roles.gather(1, first)
+            if last is not None:
+                last = last.gather(1, first)
+            elif available is not None:
+                available = pick(available, first)
+        if available is None and self.padded:
+            available = self.exists[roles if last is None else self.roles.expand(shape).flatten(1)]
+        index = flat_index(index, roles.shape[1]).view(shape)
+        return Inputs(self.standardise(observations), roles, last, available, index, merged)
+
+    def forward(self, inputs: "Inputs", memory: Tensor | None = None) -> AgentOutputs:
+        """One entry for each of `inputs.outputs_index`. `memory` is the GRU's state so far."""
+        hidden = self.observed(inputs.observations) + self.role(inputs.roles)
+        if inputs.last_actions is None:
+            features = self.middle(hidden.relu_()).relu_()
+        else:
+            gates = self.middle(hidden.add_(self.last_action(inputs.last_actions)).relu_())
+            by_time = inputs.index.transpose(0, 1).flatten(1)
+            states = gru(gates.flatten(0, 1), by_time, memory, self.memory.weight, self.memory.bias)
+            features = states.flatten(1, 2)
+        return AgentOutputs(self.utilities(features), features, inputs.available)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The different rows among some frames. Each tensor but `index` is [seeds, entries, ...]."""
+
+    observations: Tensor
+    roles: Tensor
+    last_actions: Tensor | None
+    available: Tensor | None
+    """One row for each output."""
+    index: Tensor
+    """[seeds, time, batch, agents] each agent's place among all seeds' entries."""
+    merged: bool
+
+    @property
+    def shares_outputs(self) -> bool:
+        """Equal inputs give equal outputs only where there is no memory."""
+        return self.merged and self.last_actions is None
+
+    @property
+    def outputs_index(self) -> Tensor:
+        """[seeds, time, batch, agents] each agent's place among all seeds' outputs."""
+        if self.merged and not self.shares_outputs:
+            return torch.arange(self.index.numel()).view(self.index.shape)
+        return self.index
+
+
+def _lookup(entries: int, width: int, inputs: int) -> nn.Embedding:
+    """A lookup that starts like the columns of a linear layer on one-hot inputs."""
+    table = nn.Embedding(entries, width)
+    bound = 1 / math.sqrt(inputs + entries)
+    nn.init.uniform_(table.weight, -bound, bound)
+    return table

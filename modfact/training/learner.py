@@ -1,0 +1,127 @@
+"""The one learner: a TD loss on the sum of the subteams' values, plus each mixer's own penalty."""
+
+import copy
+
+import torch
+from torch import Tensor
+
+from modfact.envs.protocol import Frame
+from modfact.training.config import TrainConfig
+from modfact.training.model import Model
+from modfact.training.optimiser import Adam, flatten_weights
+from modfact.training.replay import Sample
+from modfact.training.returns import lambda_returns
+from modfact.training.scaling import RewardScale
+
+# Agent rows in one pass on the CPU; more would fall out of its cache.
+_ROWS_AT_ONCE = 24_000
+_LEVEL_RATE = 0.1
+
+
+class Learner:
+    """Updates a model from samples, against a target copy of it."""
+
+    def __init__(self, model: Model, config: TrainConfig) -> None:
+        self.config, self.model = config, model
+        self.gamma = float(config.gamma or 0)
+        self.lagged = copy.deepcopy(model).requires_grad_(False)
+        self.parameters = list(model.parameters())
+        self.weights = flatten_weights(model, model.seeds)
+        self.lagged_weights = flatten_weights(self.lagged, model.seeds)
+        self.optimiser = Adam(self.weights, config.max_grad_norm)
+        self.scale = RewardScale(model.seeds, self.gamma, config.device)
+        self.merge = config.merge_rows and config.device == "cpu"
+        self.adds_values = not (config.subteam_rewards or model.mixer.independent)
+
+    def update(self, sample: Sample, rate: float, count: int) -> Tensor:
+        """Take update number `count` (from 1), and return each seed's loss."""
+        gradient, loss, error = self.gradient(sample)
+        self.optimiser.step(gradient, rate, count)
+        self.model.level.sub_(error, alpha=_LEVEL_RATE)
+        if count % self.config.target_every == 0:
+            self.lagged_weights.copy_(self.weights)
+            self.lagged.level.copy_(self.model.level)
+        return loss
+
+    def gradient(self, sample: Sample) -> tuple[Tensor, Tensor, Tensor]:
+        """The gradient [seeds, weights], loss [seeds] and mean TD error [seeds, 1, 1, 1]."""
+        observations, batch = sample.frame.observations, sample.valid.shape[2]
+        dense = self.config.recurrent or observations.is_floating_point()
+        passes = -(-observations[..., 0].numel() // _ROWS_AT_ONCE) if dense and self.merge else 1
+        size = -(-batch // passes)
+        share = (sample.valid / sample.valid.sum((1, 2), keepdim=True))[..., None]
+        totals: list[Tensor] = []
+        for start in range(0, batch, size):
+            part = sample if size >= batch else sample.columns(start, start + size)
+            loss, error = self.loss(part, share[:, :, start : start + size])
+            gradient = self.optimiser.flat_gradient(loss.sum(), self.parameters)
+            found = [gradient, loss.detach(), error]
+            totals = [a.add_(b) for a, b in zip(totals, found, strict=True)] if totals else found
+        return totals[0], totals[1], totals[2]
+
+    def loss(self, sample: Sample, share: Tensor) -> tuple[Tensor, Tensor]:
+        """Each seed's loss and TD error, where `share` [seeds, time, batch, 1] weighs the steps."""
+        model, lagged, mixer = self.model, self.lagged, self.model.mixer
+        batch = sample.valid.shape[2]
+        last_actions = None
+        if self.config.recurrent:
+            last_actions = torch.nn.functional.pad(
+                sample.actions.long(), (0, 0, 0, 0, 1, 0), value=-1
+            )
+        inputs = model.agents.read(sample.frame, last_actions, self.merge)
+        # A mixer that reads its targets needs a row for every step, and values of the steps taken.
+        now, later = model.select(sample.frame, inputs, sample.actions, mixer.reads_targets)
+        outputs = model.agents(inputs)
+        rows = model.rows(now, outputs, now.actions)
+        values = mixer(rows)
+
+        with torch.no_grad():
+            lagged_outputs = lagged.agents(inputs)
+            chooser, seen = (model, outputs) if self.config.double_q else (lagged, lagged_outputs)
+            choice = chooser.mixer.choose(chooser.rows(later, seen, None))
+            best = lagged.mixer.bootstrap(lagged.rows(later, lagged_outputs, choice))
+            best = model.by_step(best, later, batch)
+            target = self.targets(sample, best[:, 1:] if mixer.reads_targets else best)
+
+        error = self.total(model.by_step(values, now, batch), model) - target
+        if mixer.reads_targets:
+            subteams = best.shape[-1]
+            own_error = (error.detach() * (error.shape[-1] / subteams)).expand_as(best[:, 1:])
+            rows.target = values.detach() - model.by_copy(own_error)
+            rows.lagged_best = model.by_copy(best[:, :-1])
+        loss = (error.square() * share).sum((1, 2, 3))
+        penalty = mixer.penalty(rows, values)
+        if penalty is not None:
+            loss = loss + (model.by_step(penalty, now, batch) * share).sum((1, 2, 3))
+        return loss, (error.detach() * share).sum((1, 2, 3), keepdim=True) / error.shape[-1]
+
+    @torch.no_grad()
+    def start_values(self, frame: Frame) -> Tensor:
+        """[seeds, batch] the value of episodes' first frames [seeds * batch, ...], in reward units."""
+        model = self.model
+        twice = [
+            each if each is None else each.unflatten(0, (model.seeds, 1, -1)) for each in frame
+        ]
+        frame = Frame(*(each if each is None else torch.cat([each] * 2, 1) for each in twice))
+        none = torch.full(frame.observations.shape[:-1], -1, device=self.weights.device)
+        inputs = model.agents.read(frame, none if self.config.recurrent else None, False)
+        first, _ = model.select(frame, inputs, none[:, :1], True)
+        rows = model.rows(first, model.agents(inputs), None)
+        best = model.mixer.bootstrap(rows.with_actions(model.mixer.choose(rows)))
+        values = self.total(model.by_step(best, first, none.shape[2]), model)
+        whole = values.sum if self.config.subteam_rewards else values.mean
+        return self.scale.restore(whole(-1, keepdim=True)).flatten(1)
+
+    def total(self, values: Tensor, model: Model) -> Tensor:
+        """Subteams' values [seeds, time, batch, subteams] as the one or more that earn a reward."""
+        return (values.sum(-1, keepdim=True) if self.adds_values else values) + model.level
+
+    def targets(self, sample: Sample, next_values: Tensor) -> Tensor:
+        return lambda_returns(
+            self.scale(sample.reward, sample.time, sample.ended),
+            self.total(next_values, self.lagged),
+            sample.ended[..., None],
+            sample.valid[..., None],
+            self.gamma,
+            self.config.td_lambda,
+        )
