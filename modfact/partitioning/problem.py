@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from modfact.errors import ModfactError, check_int, unknown
-from modfact.graphs import Agent, Hypergraph
+from modfact.graphs import Agent, Edge, Hypergraph
 from modfact.partitioning.terms import Floats, Ints, Terms, concatenate, connect, groups_of
-from modfact.partitioning.weights import interaction_terms, stated_terms
+from modfact.partitioning.weights import interaction_terms, split_edges
 
 MOST_JOINT_ACTIONS = 10**15
 """Products up to here are exact in floating point."""
@@ -33,12 +33,24 @@ class Problem:
     rivals: Ints
     """[pairs, 2] nodes that must stay apart."""
     terms: Terms
+    """Everything that a cut costs, with each payoff's part of the distance estimated."""
+    flat: Terms
+    """The part of `terms` that is a stated price and no estimate."""
+    tabled: Sequence[Edge]
+    """The whole graph's hyperedges whose payoffs set the distance."""
+    action_counts: Sequence[int]
     max_size: int
     max_actions: float
     parts: int | None
 
     def __len__(self) -> int:
         return len(self.sizes)
+
+    @property
+    def only_weights(self) -> bool:
+        """Whether no payoffs interact, so that the cut weight is the whole cost."""
+        same = len(self.terms) == len(self.flat)
+        return same and bool((self.terms.weights == self.flat.weights).all())
 
     def fits(self, labels: Ints) -> np.ndarray:
         """[groups] whether each group of labels [nodes] is an allowed subteam."""
@@ -55,16 +67,25 @@ class Problem:
         """The problem on some whole components."""
         renamed = np.full(len(self), -1)
         renamed[nodes] = np.arange(len(nodes))
-        terms = self.terms.select(renamed[self.terms.pins[self.terms.starts]] >= 0)
         rivals = renamed[self.rivals]
+
+        def inside(terms: Terms) -> Terms:
+            terms = terms.select(renamed[terms.pins[terms.starts]] >= 0)
+            return replace(terms, pins=renamed[terms.pins])
+
         return replace(
             self,
             agents=[self.agents[node] for node in nodes],
             sizes=self.sizes[nodes],
             actions=self.actions[nodes],
             rivals=rivals[(rivals >= 0).all(axis=1)],
-            terms=replace(terms, pins=renamed[terms.pins]),
+            terms=inside(self.terms),
+            flat=inside(self.flat),
         )
+
+    def untangle(self, labels: Ints) -> Ints:
+        """Split each group wherever no term that it keeps whole holds it together."""
+        return self.terms.select(~self.terms.cut(labels)).components(len(self))
 
     def rivals_of(self) -> list[list[int]]:
         """For each node, the nodes that it must stay apart from."""
@@ -95,6 +116,8 @@ def make_problem(
             "Make one with load_graph or from_networkx."
         )
     count = len(graph.agents)
+    if not count:
+        raise ModfactError("The graph has no agents, so there is nothing to partition.")
     max_size = count if max_size is None else min(check_int("max_size", max_size), count)
     links = [(group[0], i) for group in _indices(graph, "together", together) for i in group]
     node_of = connect(count, *np.array(links, dtype=np.int64).reshape(-1, 2).T)
@@ -107,13 +130,13 @@ def make_problem(
     for node, joint in zip(agents, actions, strict=True):
         if len(node) > max_size:
             raise ModfactError(
-                f"The {len(node)} agents {_names(graph, node)} must stay together, but max_size "
+                f"The {len(node)} agents {list_names(graph, node)} must stay together, but max_size "
                 f"is {max_size}. Raise max_size, or shorten the groups in together."
             )
         if joint > max_actions:
             who = "Agent {} has" if len(node) == 1 else "Agents {} must stay together and have"
             raise ModfactError(
-                f"{who.format(_names(graph, node))} more actions than max_joint_actions "
+                f"{who.format(list_names(graph, node))} more actions than max_joint_actions "
                 f"({max_actions:,}) allows. Raise max_joint_actions."
             )
     if parts is not None:
@@ -126,13 +149,20 @@ def make_problem(
                 f"every agent: that takes at least {math.ceil(needed - 1e-6)}. Raise one of them."
             )
     rivals = _rivals(graph, _indices(graph, "apart", apart), node_of, parts)
-    terms = concatenate([interaction_terms(graph.edges), stated_terms(graph.edges)])
+    tabled, flat = split_edges(graph.edges)
+    terms = concatenate([interaction_terms(tabled), flat])
+    with np.errstate(over="ignore"):
+        if not np.isfinite(terms.weights.sum()):
+            raise ModfactError("The payoffs and weights add up to over 1e308. Scale them down.")
     return Problem(
         agents=agents,
         sizes=np.bincount(node_of),
         actions=np.array(actions, dtype=np.float64),
         rivals=rivals,
         terms=terms.contract(node_of),
+        flat=flat.contract(node_of),
+        tabled=tabled,
+        action_counts=graph.action_counts,
         max_size=max_size,
         max_actions=float(max_actions),
         parts=parts,
@@ -160,7 +190,7 @@ def _rivals(graph: Hypergraph, groups: list[list[int]], node_of: Ints, parts: in
     for group in groups:
         if parts is not None and len(group) > parts:
             raise ModfactError(
-                f"The {len(group)} agents {_names(graph, group)} must all stay apart, but parts "
+                f"The {len(group)} agents {list_names(graph, group)} must all stay apart, but parts "
                 f"is {parts}. Raise parts, or shorten that group in apart."
             )
     pairs = np.array([p for group in groups for p in combinations(group, 2)], dtype=np.int64)
@@ -168,7 +198,7 @@ def _rivals(graph: Hypergraph, groups: list[list[int]], node_of: Ints, parts: in
     rivals = node_of[pairs]
     if (torn := pairs[rivals[:, 0] == rivals[:, 1]]).size:
         raise ModfactError(
-            f"Agents {_names(graph, torn[0].tolist())} must stay apart, but together joins "
+            f"Agents {list_names(graph, torn[0].tolist())} must stay apart, but together joins "
             "them. Remove one of them from together or from apart."
         )
     return rivals
@@ -200,5 +230,6 @@ def _listed(setting: str, value: Any) -> Iterable[Any]:
     return value
 
 
-def _names(graph: Hypergraph, agents: Sequence[int]) -> str:
+def list_names(graph: Hypergraph, agents: Sequence[int]) -> str:
+    """The first few of some agents, for a message."""
     return ", ".join(repr(graph.agents[i]) for i in agents[:8]) + (", ..." if agents[8:] else "")

@@ -1,15 +1,122 @@
-"""The closest partition."""
+"""The closest partition: whole components where they fit, and a search where they do not."""
 
-from modfact.graphs import Hypergraph, Partition
-from modfact.partitioning.problem import make_problem
-from modfact.partitioning.starts import greedy
-from modfact.partitioning.terms import groups_of
+from collections.abc import Iterable
+
+import numpy as np
+
+from modfact.errors import ModfactError
+from modfact.graphs import Agent, Hypergraph, Partition
+from modfact.partitioning.enumeration import MOST_NODES, every_partition
+from modfact.partitioning.exact import TIE, Budget, closest, lightest_first
+from modfact.partitioning.heuristic import refine
+from modfact.partitioning.packing import Unpackable
+from modfact.partitioning.problem import Problem, list_names
+from modfact.partitioning.terms import Ints, groups_of
+
+_PROMISED_NODES = 8
+_ENUMERATED_NODES = 10
+_JUDGED_NODES = 32
+_PROOF_WORK, _CHOICE_WORK, _LISTING_WORK = 20.0, 0.3, 0.3
 
 
-def partition(
-    graph: Hypergraph, max_size: int | None = None, parts: int | None = None, seed: int = 0
-) -> Partition:
-    """Split the agents into subteams."""
-    problem = make_problem(graph, max_size, parts)
-    labels = problem.agent_labels(greedy(problem, problem.terms.weights.mean(axis=1)))
-    return Partition([graph.agents[i] for i in group] for group in groups_of(labels))
+class FoundPartition(Partition):
+    """A partition, with what its search learned. It equals any Partition of the same subteams.
+
+    Attributes:
+        proven: Whether no partition within the limits is closer.
+        cut_weight: The weight of the cut hyperedges, in the payoffs' units. A payoff weighs as
+            much as the interaction that the cut breaks, which estimates its distance.
+    """
+
+    def __init__(self, subteams: Iterable[Iterable[Agent]], proven: bool, cut_weight: float):
+        super().__init__(subteams)
+        self.proven, self.cut_weight = proven, cut_weight
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Partition) and self.subteams == other.subteams
+
+    def __hash__(self) -> int:
+        return super().__hash__()
+
+    def __repr__(self) -> str:
+        return f"Partition({self.subteams}, proven={self.proven}, cut_weight={self.cut_weight:.6g})"
+
+
+def search(graph: Hypergraph, problem: Problem, seed: int, effort: float) -> FoundPartition:
+    """Solve a checked problem. Subteams and their members follow the graph's order."""
+    try:
+        labels, proven = _solve(problem, np.random.default_rng(seed), effort)
+    except Unpackable as jam:
+        raise _explain(graph, problem, jam) from None
+    groups = groups_of(problem.agent_labels(labels))
+    subteams = ([graph.agents[i] for i in group] for group in groups)
+    return FoundPartition(subteams, proven, problem.terms.cost(labels))
+
+
+def _solve(problem: Problem, rng: np.random.Generator, effort: float) -> tuple[Ints, bool]:
+    count = len(problem)
+    labels = problem.terms.components(count)
+    unsettled = ~problem.fits(labels)[labels] | bool(problem.parts)
+    if not unsettled.any():
+        return labels, True
+    few = unsettled.sum() <= _PROMISED_NODES
+    listing = Budget(_LISTING_WORK * max(effort, 1))
+    judging = Budget(_PROOF_WORK * effort if few else _CHOICE_WORK * effort)
+
+    # Components can be solved apart, unless they share the count of parts or the worst state.
+    separable = not problem.parts and problem.terms.weights.shape[1] == 1
+    joint = problem.parts or (not separable and unsettled.sum() <= _ENUMERATED_NODES)
+    nodes = np.flatnonzero(unsettled)
+    pieces = [nodes] if joint else [nodes[group] for group in groups_of(labels[nodes])]
+    proven = separable or len(pieces) == 1
+    for nodes in sorted(pieces, key=len):
+        work = 1e-3 + 2e-8 * len(problem.terms.pins) + 1e-8 * 5.0 ** min(len(nodes), 99)
+        if len(nodes) > _ENUMERATED_NODES or not listing.spend(work):
+            break
+        piece = problem.restrict(nodes)
+        candidates = every_partition(piece)
+        if candidates is not None and len(candidates):
+            found, certain = closest(piece, lightest_first(piece, candidates), judging)
+            labels[nodes], unsettled[nodes] = count + nodes[found], False
+            proven &= certain
+    if (nodes := np.flatnonzero(unsettled)).size:
+        found, certain = _solve_large(problem.restrict(nodes), rng, effort, judging)
+        labels[nodes] = count + nodes[found]
+        proven &= certain
+    return labels, bool(proven)
+
+
+def _solve_large(
+    problem: Problem, rng: np.random.Generator, effort: float, budget: Budget
+) -> tuple[Ints, bool]:
+    """Refine, and then on a graph of middling size try to improve on that or prove it best."""
+    found = refine(problem, rng, effort)
+    cost = problem.terms.cost(found[0])
+    if not cost or len(problem) > _JUDGED_NODES:
+        return found[0], not cost
+    others = None
+    if len(problem) <= MOST_NODES and (problem.only_weights or effort > 1):
+        others = every_partition(problem, cost * (1 - TIE) if problem.only_weights else np.inf)
+    distinct = np.unique(found, axis=0)
+    candidates = distinct if others is None else np.concatenate([distinct, others])
+    labels, certain = closest(problem, lightest_first(problem, candidates), budget)
+    return labels, certain and others is not None
+
+
+def _explain(graph: Hypergraph, problem: Problem, jam: Unpackable) -> ModfactError:
+    """The error for limits that conflict in a way that only a search could show."""
+    limits = []
+    if problem.max_size < len(graph.agents):
+        limits.append(f"max_size={problem.max_size}")
+    if problem.max_actions > 1:
+        limits.append(f"max_joint_actions={int(problem.max_actions):,}")
+    limits += ["together"] * (len(problem) < len(graph.agents))
+    limits += ["apart"] * (len(problem.rivals) > 0)
+    stuck, *rivals = (problem.agents[node] for node in jam.nodes)
+    shunned = list_names(graph, [node[0] for node in rivals])
+    return ModfactError(
+        f"{'There is no' if jam.proven else 'The search gave up without finding a'} way to make "
+        f"parts={problem.parts} subteams under {' and '.join(limits)}: no room is left for "
+        f"{list_names(graph, stuck)}{f' (kept apart from {shunned})' if rivals else ''}. "
+        "Raise parts, or loosen one of those limits."
+    )

@@ -45,8 +45,13 @@ def greedy(problem: Problem, weights: Floats, guide: Ints | None = None) -> Ints
     return renumber(np.array(label))
 
 
-def metis(terms: Terms, weights: Floats, sizes: Ints, parts: int, seed: int) -> Ints:
-    """METIS's labels [nodes] for about `parts` groups of about equal size. It keeps no cap."""
+def metis(
+    terms: Terms, weights: Floats, sizes: Ints, parts: int, seed: int, slack: float = 0.0
+) -> Ints:
+    """METIS's labels [nodes] for about `parts` groups. It keeps no cap.
+
+    A group may exceed the mean size by about the share `slack`.
+    """
     count = len(sizes)
     if parts <= 1 or not len(terms):
         return np.arange(count) * parts // count
@@ -68,7 +73,11 @@ def metis(terms: Terms, weights: Floats, sizes: Ints, parts: int, seed: int) -> 
         vweights=sizes,
         eweights=1 + (merged * (2**29 / merged.sum())).astype(np.int64),
         recursive=True,
-        options=pymetis.Options(seed=int(np.random.default_rng(seed).integers(1, 2**31))),
+        options=pymetis.Options(
+            seed=int(np.random.default_rng(seed).integers(1, 2**31)),
+            # The imbalance compounds over the levels of bisection.
+            ufactor=int(np.clip(1000 * slack / np.ceil(np.log2(parts)), 1, 300)),
+        ),
     )
     return np.array(result.vertex_part, dtype=np.int64)
 

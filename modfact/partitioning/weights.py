@@ -19,13 +19,31 @@ _WIDEST_FOLD = 5
 Scope = tuple[int, ...]
 
 
-def stated_terms(edges: Iterable[Edge]) -> Terms:
-    """One term for each hyperedge that has a weight and no payoff."""
-    stated = [edge for edge in edges if edge.payoff is None and edge.weight and edge.indices]
-    return Terms(
-        np.array([len(edge.indices) for edge in stated], dtype=np.int64),
-        np.array([i for edge in stated for i in edge.indices], dtype=np.int64),
-        np.array([edge.weight for edge in stated], dtype=np.float64)[:, None],
+def split_edges(edges: Iterable[Edge]) -> tuple[list[Edge], Terms]:
+    """The hyperedges whose payoffs set the distance, and terms for those with a flat price.
+
+    A hyperedge with no payoff costs its weight. One that forbids a joint action has no finite
+    distance once cut, so it costs more than all the others together.
+    """
+    tabled, weighted, forbidding = [], [], []
+    for edge in edges:
+        if len(edge.indices) < 2:
+            continue
+        if edge.payoff is None:
+            weighted.append(edge)
+        elif edge.payoff.min() > -np.inf:
+            tabled.append(edge)
+        else:
+            forbidding.append(edge)
+    prices = [edge.weight or 0.0 for edge in weighted]
+    if forbidding:
+        others = sum(prices) + sum(float(np.ptp(edge.tables)) for edge in tabled)
+        prices += [2 * others or 1.0] * len(forbidding)
+    flat = weighted + forbidding
+    return tabled, Terms(
+        np.array([len(edge.indices) for edge in flat], dtype=np.int64),
+        np.array([i for edge in flat for i in edge.indices], dtype=np.int64),
+        np.array(prices, dtype=np.float64)[:, None],
     )
 
 
@@ -54,11 +72,10 @@ def _fold(edges: Iterable[Edge]) -> dict[Scope, list[Floats]]:
     """Gather each table under a scope that holds its own, since tables can cancel."""
     scopes = defaultdict(list)
     for edge in edges:
-        if edge.payoff is not None and len(edge.indices) > 1:
-            tables, scope = edge.tables, tuple(sorted(edge.indices))
-            if scope != edge.indices:
-                tables = tables.transpose(0, *[1 + edge.indices.index(i) for i in scope])
-            scopes[scope].append(tables)
+        tables, scope = edge.tables, tuple(sorted(edge.indices))
+        if scope != edge.indices:
+            tables = tables.transpose(0, *[1 + edge.indices.index(i) for i in scope])
+        scopes[scope].append(tables)
     for scope in sorted((s for s in scopes if 2 < len(s) <= _WIDEST_FOLD), key=len):
         for size in range(2, len(scope)):
             for inner in combinations(scope, size):
