@@ -3,6 +3,7 @@
 from modfact.envs.protocol import Batch, Environment, Frame, Spec, Step
 from modfact.envs.registry import ENVIRONMENTS, bundled_scenarios, make_env
 from modfact.envs.resolve import ADAPTER_OPTIONS, as_environment
+from modfact.envs.view import parallel_env
 
 __all__ = [
     "ADAPTER_OPTIONS",
@@ -15,4 +16,5 @@ __all__ = [
     "as_environment",
     "bundled_scenarios",
     "make_env",
+    "parallel_env",
 ]

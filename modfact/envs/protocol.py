@@ -117,6 +117,11 @@ class Environment(ABC):
     def describe(self) -> dict[str, Any]:
         """The name and resolved settings as JSON data, for results and checkpoints to record."""
 
+    @property
+    def optimum(self) -> float | None:
+        """The best expected undiscounted return that agents acting alone can earn, if known."""
+        return None
+
     def graph(self) -> Hypergraph | None:
         """The coordination hypergraph, where it is known."""
         return None

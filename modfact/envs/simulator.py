@@ -80,11 +80,6 @@ class Simulator(Environment):
     def terms(self, states: int, rng: np.random.Generator) -> tuple[list[Term], NDArray[Any]]:
         """The hyperedges with their expected one-step payoffs, and the worlds those are for."""
 
-    @property
-    def optimum(self) -> float | None:
-        """The best expected undiscounted return that agents acting alone can earn, if known."""
-        return None
-
     def graph(self, states: int = 12, seed: int = 0) -> Hypergraph:
         """The hypergraph, with expected one-step payoffs for the states in its metadata."""
         rng = np.random.default_rng(check_int("seed", seed, low=0))
@@ -119,8 +114,8 @@ class Simulator(Environment):
     def observation_spaces(self) -> Mapping[Agent, Space[Any]]:
         shape = (self.spec.observation_size,)
         if self.spec.observation_dtype == torch.uint8:
-            return {agent: Box(0, 1, shape, np.uint8) for agent in self.spec.agents}
-        return {agent: Box(-np.inf, np.inf, shape, np.float32) for agent in self.spec.agents}
+            return dict.fromkeys(self.spec.agents, Box(0, 1, shape, np.uint8))
+        return dict.fromkeys(self.spec.agents, Box(-np.inf, np.inf, shape, np.float32))
 
     def action_spaces(self) -> Mapping[Agent, Space[Any]]:
         return dict(zip(self.spec.agents, map(Discrete, self.spec.action_counts), strict=True))
