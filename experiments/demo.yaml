@@ -1,0 +1,12 @@
+name: Modular against global on a tangled fleet
+description: >
+  Eight boats of three, whose lines tangle with their neighbours', so the coordination hypergraph
+  is connected. The modular arm cuts it into the closest subteams; the global arms keep it whole.
+env: {name: deadliest_catch, boats: 8, tangle: 0.5}
+steps: 60000
+seeds: 3
+max_size: 3
+arms:
+  modular-qtran: {mixer: qtran, subteams: auto}
+  global-qtran: {mixer: qtran, subteams: global}
+  global-qmix: {mixer: qmix, subteams: global}
