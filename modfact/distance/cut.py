@@ -7,11 +7,13 @@ from itertools import groupby
 
 import numpy as np
 
-from modfact.distance.elimination import Factor, Floats, Scope, components
+from modfact.distance.elimination import Factor, Floats, Scope
 from modfact.errors import ModfactError
 from modfact.graphs.hypergraph import Edge
 
 ROUNDING = 2 * float(np.finfo(float).eps)
+LARGEST_PAYOFF = 1e290
+"""Sums and differences of payoffs up to this size cannot overflow."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +28,10 @@ class Teams:
         choosers = sorted(agent for agent in agents if self.counts[agent] > 1)
         return tuple(sorted(choosers, key=self.labels.__getitem__))
 
+    def members(self, factors: Sequence[Factor]) -> Scope:
+        """The agents of some factors, arranged."""
+        return self.arrange({agent for scope, _ in factors for agent in scope})
+
     def pieces(self, scope: Scope) -> list[Scope]:
         """An arranged scope, split by subteam."""
         return [tuple(piece) for _, piece in groupby(scope, self.labels.__getitem__)]
@@ -35,6 +41,10 @@ class Teams:
 
     def size(self, scope: Scope | set[int]) -> int:
         return math.prod([self.counts[agent] for agent in scope])
+
+    def fits(self, scope: Scope | set[int], limit: float) -> bool:
+        """Whether an arranged scope has at most `limit` joint actions."""
+        return len(scope) < 64 and self.size(scope) <= limit
 
     def splits(self, scope: Scope) -> bool:
         return len({self.labels[agent] for agent in scope}) > 1
@@ -48,6 +58,14 @@ class Teams:
         axes = [1 + edge.indices.index(agent) for agent in scope]
         idle = [axis for axis in range(1, tables.ndim) if axis not in axes]
         return scope, tables.transpose(0, *axes, *idle).reshape(len(tables), *self.shape(scope))
+
+    def sums(self, edges: Sequence[Edge]) -> dict[Scope, Floats]:
+        """For each arranged scope among `edges`, the sum of its tables [states or 1, *actions]."""
+        sums: dict[Scope, Floats] = {}
+        for edge in edges:
+            scope, tables = self.factor(edge)
+            sums[scope] = sums[scope] + tables if scope in sums else tables
+        return sums
 
     def batches(self, factors: Sequence[Factor]) -> Iterator[tuple[list[int], Floats]]:
         """Factors alike in shape: their positions, and [factors, states or 1, *pieces]."""
@@ -90,56 +108,77 @@ class Cut:
         sums: for each scope among them, the sum of its tables as [states or 1, *actions].
         terms: the interaction of each of `sums` that has any, in the same shape.
         peaks: [states, terms] the largest absolute entry of each term.
-        components: positions of terms, joined by shared agents. Sharing a subteam joins nothing:
-            independent certificates multiply, and the product's marginals still agree.
     """
 
     def __init__(self, edges: Sequence[Edge], teams: Teams, states: int) -> None:
         self.teams = teams
         self.edges = [edge for edge in edges if teams.splits(edge.indices)]
-        self.sums: dict[Scope, Floats] = {}
         for edge in self.edges:
             if edge.payoff is None:
                 raise ModfactError(
                     f"Hyperedge {list(edge.agents)} is cut but has no payoff, so the distance is "
                     "unknown. Give it a payoff, or keep its agents in one subteam."
                 )
-            scope, tables = teams.factor(edge)
-            self.sums[scope] = self.sums[scope] + tables if scope in self.sums else tables
+        check_range(self.edges)
+        self.sums = teams.sums(self.edges)
         factors = [factor for factor in self.sums.items() if teams.splits(factor[0])]
         peaks = np.zeros((states, len(factors)))
         for positions, tables in teams.batches(factors):
-            if not np.isfinite(tables).all():
-                raise self._infinite()
             rest = interaction(tables)
-            peaks[:, positions] = rest.reshape(*rest.shape[:2], -1).max(axis=2).T
+            peaks[:, positions] = np.abs(rest).reshape(*rest.shape[:2], -1).max(axis=2).T
             for i, table in zip(positions, rest, strict=True):
                 factors[i] = factors[i][0], table.reshape(factors[i][1].shape)
         kept = np.flatnonzero(peaks.any(axis=0))
-        self.terms = [factors[i] for i in kept]
+        self.terms = [factors[i] for i in kept.tolist()]
         self.peaks = peaks[:, kept]
-        self.components = components([scope for scope, _ in self.terms])
 
-    def at(self, state: int, positions: Sequence[int]) -> list[Factor]:
-        """Some terms in one state, with no state axis."""
-        return [(self.terms[i][0], in_state(self.terms[i][1], state)) for i in positions]
+    def at(self, state: int) -> tuple[list[Factor], list[float]]:
+        """The terms that are not zero in one state, with no state axis, and their peaks."""
+        positions = np.flatnonzero(self.peaks[state])
+        terms = map(self.terms.__getitem__, positions.tolist())
+        peaks = self.peaks[state, positions].tolist()
+        return [(scope, in_state(tables, state)) for scope, tables in terms], peaks
+
+    def additive_part(self) -> dict[Scope, Floats]:
+        """What `sums` hold beyond `terms`, as tables [states or 1, *actions] within subteams."""
+        terms = dict(self.terms)
+        found: dict[Scope, Floats] = {}
+        for scope, tables in self.sums.items():
+            pieces = self.teams.pieces(scope) or [()]
+            rest = (tables - terms.get(scope, 0.0)).reshape(-1, *map(self.teams.size, pieces))
+            # A sum over pieces is known from the lines through its first entry.
+            for axis, piece in enumerate(pieces):
+                line = np.moveaxis(rest, 1 + axis, 1)[(..., *[0] * (len(pieces) - 1))]
+                line = line - line[:, :1] if axis else line
+                found[piece] = found.get(piece, 0.0) + line.reshape(-1, *self.teams.shape(piece))
+        return found
 
     def marginal_bound(self) -> float:
         """The sum, over cut hyperedges and their pieces, of the furthest entry from its mean."""
+        alike: dict[tuple[Scope, Scope], list[Floats]] = {}
+        for edge in self.edges:
+            labels, tables = [self.teams.labels[i] for i in edge.indices], edge.tables
+            alike.setdefault((tables.shape, tuple(map(labels.index, labels))), []).append(tables)
         total = np.zeros(len(self.peaks))
-        factors = [self.teams.factor(edge) for edge in self.edges]
-        for _, tables in self.teams.batches([f for f in factors if self.teams.splits(f[0])]):
-            for mean in piece_means(tables):
-                total += np.abs(tables - mean).reshape(*tables.shape[:2], -1).max(2).sum(0)
+        for (_, pieces), batch in alike.items():
+            tables = np.array(batch)
+            for piece in set(pieces):
+                outside = tuple(axis for axis, other in enumerate(pieces, 2) if other != piece)
+                gaps = np.abs(tables - tables.mean(outside, keepdims=True))
+                total += gaps.reshape(*tables.shape[:2], -1).max(axis=2).sum(axis=0)
         return float(total.max())
 
-    def _infinite(self) -> ModfactError:
-        edge = max(self.edges, key=lambda edge: np.abs(edge.tables).max())
-        return ModfactError(
-            f"Hyperedge {list(edge.agents)} is cut but has an infinite payoff (a forbidden joint "
-            "action), which no sum over subteams can approach. Use a finite penalty, or keep its "
-            "agents in one subteam."
-        )
+
+def check_range(edges: Sequence[Edge]) -> None:
+    """Refuse payoffs so large that arithmetic on them could overflow."""
+    for start in range(0, len(edges), 256):
+        batch = edges[start : start + 256]
+        if np.abs(np.concatenate([edge.tables for edge in batch], None)).max() > LARGEST_PAYOFF:
+            edge = max(batch, key=lambda edge: np.abs(edge.tables).max())
+            raise ModfactError(
+                f"Hyperedge {list(edge.agents)} has a payoff beyond ±{LARGEST_PAYOFF:g}, where "
+                "sums overflow. Scale the payoffs down, or use a smaller penalty."
+            )
 
 
 def in_state(tables: Floats, state: int) -> Floats:

@@ -66,6 +66,34 @@ class Tree:
             action.update(zip(clique.own, map(int, own), strict=True))
         return value, action
 
+    def glue(self, marginals: Sequence[tuple[Ints, Floats]], agents: Scope) -> tuple[Ints, Floats]:
+        """A distribution with the given marginals: actions [rows, agents] and probabilities [rows].
+
+        Args:
+            marginals: for each clique, some entries and their probabilities. Cliques must agree
+                on the agents that they share.
+        """
+        column = {agent: i for i, agent in enumerate(agents)}
+        actions, weights = np.zeros((1, len(agents)), np.int64), np.ones(1)
+        for i in reversed(range(len(self.cliques))):
+            clique, (entries, chances) = self.cliques[i], marginals[i]
+            keys = np.zeros(len(actions), np.int64)
+            for agent, count in zip(clique.shared, self.shapes[i], strict=False):
+                keys = keys * count + actions[:, column[agent]]
+            # Lay both along [0, 1] in order of the shared action, and cut wherever either changes.
+            old, new = np.argsort(keys, kind="stable"), np.argsort(entries)
+            ends = weights[old].cumsum(), chances[new].cumsum()
+            cuts = np.union1d(*ends)
+            cuts = cuts[cuts <= min(ends[0][-1], ends[1][-1])]
+            old, new = old[ends[0].searchsorted(cuts)], entries[new[ends[1].searchsorted(cuts)]]
+            weights = np.diff(cuts, prepend=0)
+            # Rounding leaves slivers, where the two may not even share an action.
+            kept = (weights > 1e-15) & (keys[old] == new // (self.sizes[i] // self.widths[i]))
+            actions, weights = actions[old[kept]], weights[kept]
+            digits = np.unravel_index(new[kept], self.shapes[i])
+            actions[:, [column[agent] for agent in clique.scope]] = np.transpose(digits)
+        return actions, weights
+
 
 def spread(table: NDArray, scope: Scope, target: Scope) -> NDArray:
     """A view of `table` that broadcasts over `target`'s axes. Leading axes are kept.
@@ -112,12 +140,25 @@ def components(scopes: Sequence[Scope]) -> list[list[int]]:
 
 
 def plan(
-    scopes: Sequence[Scope], counts: Sequence[int], limit: float, *, in_order: bool = False
+    scopes: Sequence[Scope], counts: Sequence[int], limit: float, total: float
 ) -> list[Clique] | None:
-    """An elimination whose tables have at most `limit` entries each, if one is found.
+    """An elimination with at most `limit` entries in a table and `total` in all, if one is found.
 
-    It takes the agent that adds the fewest links first, or goes by index if `in_order`.
+    It takes the agent that adds the fewest links first. Where that is dear it also tries the
+    agents' own order, which is far better on a grid.
     """
+    best = None
+    for in_order in (False, True):
+        if found := _eliminate(scopes, counts, limit, total, in_order):
+            best, total = found
+            if total <= 1000 * len(best):
+                break
+    return best
+
+
+def _eliminate(
+    scopes: Sequence[Scope], counts: Sequence[int], limit: float, total: float, in_order: bool
+) -> tuple[list[Clique], int] | None:
     around: dict[int, set[int]] = {}
     for scope in scopes:
         for agent in scope:
@@ -125,22 +166,20 @@ def plan(
 
     def price(agent: int) -> tuple[float, int, int]:
         near = around[agent]
-        size = math.prod(counts[other] for other in near) if len(near) <= 40 else math.inf
-        if size > limit:
+        if len(near) > 40 or (size := math.prod([counts[other] for other in near])) > limit:
             return math.inf, 0, agent
-        if in_order:
-            return 0, 0, agent
-        return sum(len(near - around[other]) for other in near), int(size), agent
+        return agent if in_order else sum([len(near - around[x]) for x in near]), size, agent
 
     prices = {agent: price(agent) for agent in around}
     queue = sorted(prices.values())
-    cliques = []
+    cliques, entries = [], 0
     while around:
         entry = heapq.heappop(queue)
         agent = entry[2]
         if agent not in around or entry != prices[agent]:
             continue
-        if entry[0] == math.inf:
+        entries += entry[1]
+        if entry[0] == math.inf or entries > total:
             return None
         near = around.pop(agent) - {agent}
         cliques.append(Clique(tuple(sorted(near)), (agent,)))
@@ -150,4 +189,4 @@ def plan(
         for other in near:
             prices[other] = price(other)
             heapq.heappush(queue, prices[other])
-    return cliques
+    return cliques, entries

@@ -7,36 +7,37 @@ to their parents as further unknowns. Few rows bind, so only violated ones are a
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
+from modfact.distance.component import Component, Witness
 from modfact.distance.cut import Teams
 from modfact.distance.elimination import Clique, Factor, Floats, Ints, Scope, Tree, add_up, plan
+from modfact.distance.highs import NEGLIGIBLE, SCALE, new_solver, solved
 
-TOLERANCE = 1e-9
-"""Bounds that differ by less than this share of their size have met."""
-SCALE = 1e3
-"""HiGHS's tolerances are absolute, so it always gets payoffs of this size."""
 LARGEST_CLIQUE = 2**21
+MOST_COLUMNS = 50_000
 SIGNS = (1.0, -1.0)
 
 
-@dataclass(frozen=True)
-class Solution:
-    """Bounds on one component in one state, with the evidence for each."""
-
-    lower: float
-    upper: float
-    fit: list[Floats]
-    """One table for each piece of the layout."""
-    marginals: list[list[tuple[Ints, Floats]]]
-    """For each sign and clique, its likely entries and their probabilities."""
-    work: float
+def solve_large(components: Sequence[Component], teams: Teams, work: float) -> float:
+    """Settle the components that look affordable, cheapest first. Returns the work left."""
+    layouts = []
+    for component in components:
+        if work <= 0:
+            break
+        if sum(map(teams.size, teams.pieces(component.agents[:MOST_COLUMNS]))) <= MOST_COLUMNS:
+            work -= 5e-5 * len(component.agents) + 2e-6 * len(component.terms)
+            if layout := _lay_out(component, teams):
+                layouts.append((layout, component))
+    for layout, component in sorted(layouts, key=lambda pair: pair[0].work):
+        if layout.work < work:
+            work -= _solve(layout, component, work)
+    return work
 
 
 class Layout:
-    """The unknowns of a component's programme, which all states share."""
+    """The unknowns of a component's programme."""
 
     def __init__(self, tree: Tree, pieces: list[Scope], teams: Teams) -> None:
         self.tree, self.pieces, self.teams = tree, pieces, teams
@@ -74,21 +75,14 @@ class Layout:
         return values[start : start + self.teams.size(scope)].reshape(self.teams.shape(scope))
 
 
-def lay_out(scopes: Sequence[Scope], teams: Teams, columns: float) -> Layout | None:
-    """The programme for one component, unless it needs more than about `columns` unknowns."""
-    agents = teams.arrange({agent for scope in scopes for agent in scope})
-    pieces = teams.pieces(agents)
-    if sum(map(teams.size, pieces)) > columns:
-        return None
-    if len(agents) <= 10 and teams.size(agents) <= 1024:
-        return Layout(Tree([Clique((), agents)], teams.counts), pieces, teams)
-    cliques = plan([*scopes, *pieces], teams.counts, LARGEST_CLIQUE)
+def _lay_out(component: Component, teams: Teams) -> Layout | None:
+    """The programme for one component, unless it is beyond any budget."""
+    pieces = teams.pieces(component.agents)
+    scopes = [*(scope for scope, _ in component.terms), *pieces]
+    cliques = plan(scopes, teams.counts, LARGEST_CLIQUE, 16 * LARGEST_CLIQUE)
     if cliques is None:
         return None
-    tree = Tree(_merge(cliques, teams), teams.counts)
-    if 2 * sum(tree.widths) > columns or sum(tree.sizes) > 4 * LARGEST_CLIQUE:
-        return None
-    return Layout(tree, pieces, teams)
+    return Layout(Tree(_merge(cliques, teams), teams.counts), pieces, teams)
 
 
 def _merge(cliques: list[Clique], teams: Teams) -> list[Clique]:
@@ -114,57 +108,48 @@ def _merge(cliques: list[Clique], teams: Teams) -> list[Clique]:
     return [Clique(c.shared, own[i]) for i, c in enumerate(cliques) if home[i] == i]
 
 
-def solve(layout: Layout, terms: Sequence[Factor], work: float) -> Solution | None:
-    """Bounds that meet unless `work` runs out first; None if it does before there are any."""
+def _solve(layout: Layout, component: Component, work: float) -> float:
+    """Offer bounds, which meet unless `work` runs out first. Returns the work done."""
     tree = layout.tree
-    unit = max(float(table.max()) for _, table in terms) / SCALE
     homes: list[list[Factor]] = [[] for _ in tree.cliques]
-    for scope, table in terms:
-        homes[tree.home(scope)].append((scope, table / unit))
+    for term in component.terms:
+        homes[tree.home(term[0])].append(term)
     payoffs = [
         add_up(factors, clique.scope, shape)
         for factors, clique, shape in zip(homes, tree.cliques, tree.shapes, strict=True)
     ]
-    programme = _Programme(layout, payoffs)
-    found = None
+    unit = max(float(np.ptp(payoff)) for payoff in payoffs) / SCALE or 1.0
+    programme = _Programme(layout, [(payoff - payoff.mean()) / unit for payoff in payoffs])
     while programme.extend() and programme.run(work):
-        found = programme.values, programme.duals
-    if found is None:
-        return None
-    values, duals = found
-    fit = [layout.table(values, *at) for at in zip(layout.pieces, layout.fit_starts, strict=True)]
-    # The upper bound is measured on the fit, so that it owes nothing to the solver's tolerances.
-    error = [(clique.scope, table) for clique, table in zip(tree.cliques, payoffs, strict=True)]
-    error += [(piece, -table) for piece, table in zip(layout.pieces, fit, strict=True)]
-    high, low = (tree.maximise((s, sign * t) for s, t in error)[0] for sign in SIGNS)
-    fit[0] = fit[0] + (high - low) / 2
-    marginals = programme.marginals(duals)
-    lower = sum(
-        sign * float(payoff.ravel()[entries] @ weights)
-        for sign, side in zip(SIGNS, marginals, strict=True)
-        for payoff, (entries, weights) in zip(payoffs, side, strict=True)
-    )
-    fit = [unit * table for table in fit]
-    return Solution(unit * lower / 2, unit * (high + low) / 2, fit, marginals, programme.work)
+        pass
+    if len(programme.duals):
+        fit = [
+            (piece, unit * layout.table(programme.values, piece, start))
+            for piece, start in zip(layout.pieces, layout.fit_starts, strict=True)
+        ]
+        # The upper bound is measured on the fit, so it owes nothing to the solver's tolerances.
+        error = [(clique.scope, table) for clique, table in zip(tree.cliques, payoffs, strict=True)]
+        error += [(piece, -table) for piece, table in fit]
+        high, low = (tree.maximise((s, sign * t) for s, t in error)[0] for sign in SIGNS)
+        component.offer_fit(high, low, fit)
+        (plus, more), (minus, less) = (
+            tree.glue(programme.marginals(side), component.agents) for side in (0, 1)
+        )
+        witness = Witness(component.agents, np.vstack([plus, minus]), np.r_[more, -less])
+        component.offer_witness(math.fsum(witness.shares(component.terms)), witness)
+    return programme.work
 
 
 class _Programme:
     """A HiGHS model, and which entry of which clique each of its rows stands for."""
 
     def __init__(self, layout: Layout, payoffs: list[Floats]) -> None:
-        import highspy
-
         self.layout, self.payoffs = layout, payoffs
         self.values, self.duals = np.zeros(layout.columns), np.zeros(0)
         self.blocks: list[tuple[int, int, Ints]] = []
         self.present = [[np.zeros(size, bool) for size in layout.tree.sizes] for _ in SIGNS]
         self.work = 5e-4
-        self.optimal = highspy.HighsModelStatus.kOptimal
-        self.highs = highspy.Highs()
-        self.highs.setOptionValue("output_flag", False)
-        self.highs.setOptionValue("presolve", "off")
-        self.highs.setOptionValue("solver", "simplex")
-        self.highs.setOptionValue("dual_feasibility_tolerance", 1e-10)
+        self.highs = new_solver()
         free = np.full(layout.columns, math.inf)
         self.highs.addVars(layout.columns, -free, free)
         for starts in layout.message_starts:
@@ -238,23 +223,21 @@ class _Programme:
         if steps <= 0:
             return False
         self.highs.setOptionValue("simplex_iteration_limit", steps)
-        self.highs.run()
+        optimal = solved(self.highs)
         self.work += step * (20 + self.highs.getInfo().simplex_iteration_count)
-        if self.highs.getModelStatus() != self.optimal:
-            return False
-        solution = self.highs.getSolution()
-        self.values, self.duals = np.array(solution.col_value), np.array(solution.row_dual)
-        return True
+        if optimal:
+            solution = self.highs.getSolution()
+            self.values, self.duals = np.array(solution.col_value), np.array(solution.row_dual)
+        return optimal
 
-    def marginals(self, duals: Floats) -> list[list[tuple[Ints, Floats]]]:
-        """The duals, which are probabilities of entries, for each sign and clique."""
-        cliques = range(len(self.payoffs))
-        found = [[(np.zeros(0, np.int64), np.zeros(0)) for _ in cliques] for _ in SIGNS]
+    def marginals(self, side: int) -> list[tuple[Ints, Floats]]:
+        """The duals under one sign: each clique's likely entries, and their probabilities."""
+        found = [(np.zeros(0, np.int64), np.zeros(0)) for _ in self.payoffs]
         start = 0
-        for side, i, entries in self.blocks:
-            weights = duals[start : start + len(entries)]
+        for sign, i, entries in self.blocks:
+            weights = self.duals[start : start + len(entries)]
             start += len(entries)
-            likely = np.flatnonzero(weights > 1e-13)
-            old = found[side][i]
-            found[side][i] = np.append(old[0], entries[likely]), np.append(old[1], weights[likely])
+            if sign == side:
+                likely = np.flatnonzero(weights > NEGLIGIBLE)
+                found[i] = np.r_[found[i][0], entries[likely]], np.r_[found[i][1], weights[likely]]
         return found
