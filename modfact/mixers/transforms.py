@@ -49,9 +49,14 @@ class Transform:
             y = inside**shape if self.name == "power" else inside
         return y + xp.clip(z, None, 0.0) + (xp.clip(z, 1.0, None) - 1) * self._top_slope()
 
-    def inverse(self, y: Any, xp: Any = np) -> Any:
-        """Read transformed values back as normalised payoffs, elementwise."""
-        inside, shape = xp.clip(y, 0.0, 1.0), self.shape
+    def inverse(self, y: Any, xp: Any = np, reach: float = 1.0) -> Any:
+        """Read transformed values back as normalised payoffs, elementwise.
+
+        The curve is followed for y in [1 - reach, reach], so a larger `reach` extrapolates.
+        """
+        # Below zero, a convex map's inverse is undefined or plunges.
+        floor = 0.0 if self._top_slope() > 1 else 1 - reach
+        inside, shape = xp.clip(y, floor, reach), self.shape
         if self.name == "log":
             z = xp.expm1(inside * math.log1p(shape)) / shape
         elif self.name == "asinh":
@@ -62,8 +67,9 @@ class Transform:
             growth = xp.clip(growth, xp.finfo(growth.dtype).tiny, None)
             z = (1 + xp.log(growth) / shape) * (inside > 0)
         else:
-            z = inside ** (1 / shape) if self.name == "power" else inside
-        return z + xp.clip(y, None, 0.0) + (xp.clip(y, 1.0, None) - 1) / self._top_slope()
+            z = xp.sign(inside) * abs(inside) ** (1 / shape) if self.name == "power" else inside
+        below, above = xp.clip(y, None, floor) - floor, xp.clip(y, reach, None) - reach
+        return z + below + above / self._top_slope()
 
     def _asinh_range(self) -> tuple[float, float]:
         low = math.asinh(-self.shape * self.centre)

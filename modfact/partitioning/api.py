@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from modfact.errors import ModfactError, check_float, check_int
 from modfact.graphs import Hypergraph
@@ -36,10 +37,11 @@ def partition(
     apart: Groups | None = None,
     tolerance: float | None = None,
     effort: float = 1.0,
+    budget: float = 1.0,
 ) -> FoundPartition:
     """Split the agents into the subteams that are closest to the graph, within the limits.
 
-    A hyperedge with a payoff counts by the distance; one without adds its weight when cut.
+    Payoffs count by the distance. A hyperedge with a stated weight costs that instead when cut.
     With no limits, the subteams are the groups of agents that interact.
 
     Args:
@@ -51,6 +53,7 @@ def partition(
         apart: Groups of agents of which no two may share a subteam.
         tolerance: Use the smallest size cap, up to `max_size`, that certifies this distance.
         effort: Scales the work of the search.
+        budget: Scales the work of each distance that checks `tolerance`, as in `distance`.
 
     >>> graph = Hypergraph(dict.fromkeys("abc", 2))
     >>> _ = graph.add_edge(["a", "b"], payoff=[[0, 1], [1, 8]])
@@ -66,7 +69,7 @@ def partition(
     problem = make_problem(graph, max_size, parts, max_joint_actions, together, apart)
     if tolerance is None:
         return search(graph, problem, seed, effort)
-    return _smallest(graph, problem, tolerance, seed, effort)
+    return _smallest(problem, tolerance, partial(_step, graph, problem, seed, effort, budget))
 
 
 def tradeoff(
@@ -104,9 +107,11 @@ def tradeoff(
     else:
         what = "Each of sizes" + ", given the groups in together," * (least > 1)
         caps = sorted({check_int(what, size, low=least) for size in sizes})
+        if not caps:
+            raise ModfactError("sizes is empty. List some caps, such as [2, 4, 8].")
     steps: list[Step] = []
     for cap in caps:
-        step = _step(graph, problem, cap, seed, effort, budget)
+        step = _step(graph, problem, seed, effort, budget, cap)
         if steps and steps[-1].upper < step.upper * (1 - TIE):
             # The smaller subteams are allowed here too, though no longer proven best.
             kept = steps[-1].partition
@@ -121,18 +126,16 @@ def tradeoff(
 
 
 def _step(
-    graph: Hypergraph, problem: Problem, cap: int, seed: int, effort: float, budget: float = 1.0
+    graph: Hypergraph, problem: Problem, seed: int, effort: float, budget: float, cap: int
 ) -> Step:
     found = search(graph, replace(problem, max_size=min(cap, len(graph.agents))), seed, effort)
     return Step(**vars(measure(graph, found, budget)), max_size=cap, partition=found)
 
 
-def _smallest(
-    graph: Hypergraph, problem: Problem, tolerance: float, seed: int, effort: float
-) -> FoundPartition:
+def _smallest(problem: Problem, tolerance: float, under: Callable[[int], Step]) -> FoundPartition:
     """Double the cap until it meets the tolerance, then bisect."""
     failed = int(problem.sizes.max()) - 1
-    step = _step(graph, problem, failed + 1, seed, effort)
+    step = under(failed + 1)
     while not step.meets(tolerance):
         failed = step.max_size
         if failed == problem.max_size:
@@ -141,9 +144,9 @@ def _smallest(
                 f"subteams of up to {failed}, the best distance certified is {step.upper:g}. "
                 "Raise tolerance, or loosen the limits."
             )
-        step = _step(graph, problem, min(2 * failed, problem.max_size), seed, effort)
+        step = under(min(2 * failed, problem.max_size))
     while step.max_size - failed > 1:
-        middle = _step(graph, problem, (failed + step.max_size) // 2, seed, effort)
+        middle = under((failed + step.max_size) // 2)
         if middle.meets(tolerance):
             step = middle
         else:

@@ -18,11 +18,7 @@ def unweighted_metis(graph: Hypergraph, max_size: int, seed: int = 0) -> Partiti
     """
     count, parts = _counts(graph, max_size, seed)
     scopes = [edge.indices for edge in graph.edges if len(edge.indices) > 1]
-    terms = Terms(
-        np.array([len(scope) for scope in scopes], dtype=np.int64),
-        np.array([i for scope in scopes for i in scope], dtype=np.int64),
-        np.ones((len(scopes), 1)),
-    )
+    terms = Terms.of(scopes, np.ones((len(scopes), 1)))
     labels = metis(terms, terms.weights[:, 0], np.ones(count, dtype=np.int64), parts, seed)
     neighbours: list[list[int]] = [[] for _ in range(count)]
     for scope in scopes:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from modfact.partitioning.anneal import anneal
-from modfact.partitioning.packing import pack, pack_somehow
+from modfact.partitioning.packing import pack, pack_somehow, pack_whole
 from modfact.partitioning.problem import Problem
 from modfact.partitioning.starts import greedy, metis
 from modfact.partitioning.terms import Floats, Ints, connect, renumber
@@ -86,5 +86,6 @@ def _starts(problem: Problem, weights: Floats, rng: np.random.Generator) -> list
         return starts
     guides += [np.zeros(len(problem), dtype=np.int64), np.arange(len(problem))]
     starts += [guide for guide in guides if problem.fits(guide).all()]
-    packed = [labels for start in starts if (labels := pack(problem, weights, start)) is not None]
-    return packed or [pack_somehow(problem, weights)]
+    tried = [pack(problem, weights, start) for start in starts]
+    tried.append(pack_whole(problem, weights, starts[0]))
+    return [labels for labels in tried if labels is not None] or [pack_somehow(problem, weights)]

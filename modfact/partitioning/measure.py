@@ -2,36 +2,49 @@
 
 import copy
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from modfact.distance import distance
-from modfact.graphs import Hypergraph, Partition
+from modfact.graphs import Edge, Hypergraph, Partition
 
 
 @dataclass(frozen=True)
 class Cost:
-    """The distance of the cut payoffs, plus the weight of the cut hyperedges that have none."""
+    """The stated weights of the cut hyperedges, plus the distance of the other cut payoffs."""
 
     lower: float
     upper: float
-    """The cost lies in [lower, upper]. It is infinite if the cut breaks up a forbidden action."""
+    """The cost lies in [lower, upper]."""
     exact: bool
     cut_edges: int
     weight: float
-    """The part that comes from weights."""
+    """The part that comes from stated weights."""
     is_distance: bool
-    """Whether every cut hyperedge has a finite payoff, so that the cost is the distance."""
+    """Whether no cut hyperedge has a stated weight, so that the cost is the distance."""
+
+
+def cut_edges(graph: Hypergraph, partition: Partition) -> list[Edge]:
+    """The hyperedges that no one subteam holds."""
+    labels = partition.labels(graph.agents).tolist()
+    return [edge for edge in graph.edges if len({labels[i] for i in edge.indices}) > 1]
 
 
 def measure(graph: Hypergraph, partition: Partition, budget: float = 1.0) -> Cost:
     """The cost of a partition, within the work `budget` of `distance`."""
-    labels = partition.labels(graph.agents).tolist()
-    cut = [edge for edge in graph.edges if len({labels[i] for i in edge.indices}) > 1]
-    weight = math.fsum(edge.weight or 0.0 for edge in cut if edge.payoff is None)
+    cut = cut_edges(graph, partition)
+    weight = math.fsum(edge.weight for edge in cut if edge.weight is not None)
     tabled = copy.copy(graph)
-    tabled.edges = [edge for edge in cut if edge.payoff is not None]
-    if any(edge.tables.min() == -math.inf for edge in tabled.edges):
-        return Cost(math.inf, math.inf, True, len(cut), weight, False)
+    tabled.edges = [edge for edge in cut if edge.weight is None]
     found = distance(tabled, partition, budget=budget)
     lower, upper = weight + found.lower, weight + found.upper
     return Cost(lower, upper, found.exact, len(cut), weight, len(tabled.edges) == len(cut))
+
+
+def cost_name(costs: Sequence[Cost]) -> str:
+    """What to call some costs in a heading."""
+    if all(cost.is_distance for cost in costs):
+        return "distance"
+    if all(cost.upper == cost.weight for cost in costs):
+        return "cut weight"
+    return "distance + cut weight"

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -85,8 +86,25 @@ def pack(problem: Problem, weights: Floats, labels: Ints) -> Ints | None:
     return _peel(problem, weights, np.array(bins.label))
 
 
+def pack_whole(problem: Problem, weights: Floats, labels: Ints) -> Ints | None:
+    """As `pack`, but by a short backtracking search that splits no group. None if it fails."""
+    products = np.ones(labels.max() + 1)
+    np.multiply.at(products, labels, problem.actions)
+    sizes = np.bincount(labels, problem.sizes).astype(np.int64)
+    groups = replace(problem, sizes=sizes, actions=products, rivals=labels[problem.rivals])
+    try:
+        return _peel(problem, weights, _backtrack(groups, _MOST_TRIES // 10)[labels])
+    except Unpackable:
+        return None
+
+
 def pack_somehow(problem: Problem, weights: Floats) -> Ints:
-    """Any allowed labels [nodes] with exactly `parts` groups, by backtracking."""
+    """Any allowed labels [nodes] with exactly `parts` groups. Raises Unpackable."""
+    return _peel(problem, weights, _backtrack(problem, _MOST_TRIES))
+
+
+def _backtrack(problem: Problem, most_tries: int) -> Ints:
+    """Allowed labels [nodes] with at most `parts` groups."""
     parts = problem.parts or 1
     bins = _Bins(problem, parts)
     order = _hardest_first(bins)
@@ -104,7 +122,7 @@ def pack_somehow(problem: Problem, weights: Floats) -> Ints:
                 yield team
 
     tries, deepest, stack = 0, 0, [options(order[0])]
-    while stack and tries < _MOST_TRIES:
+    while stack and tries < most_tries:
         node = order[len(stack) - 1]
         if bins.label[node] >= 0:
             bins.remove(node)
@@ -114,7 +132,7 @@ def pack_somehow(problem: Problem, weights: Floats) -> Ints:
             continue
         bins.add(team, node)
         if len(stack) == len(order):
-            return _peel(problem, weights, np.array(bins.label))
+            return np.array(bins.label)
         deepest = max(deepest, len(stack))
         stack.append(options(order[len(stack)]))
     stuck = order[deepest]

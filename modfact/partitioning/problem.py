@@ -130,8 +130,8 @@ def make_problem(
     for node, joint in zip(agents, actions, strict=True):
         if len(node) > max_size:
             raise ModfactError(
-                f"The {len(node)} agents {list_names(graph, node)} must stay together, but max_size "
-                f"is {max_size}. Raise max_size, or shorten the groups in together."
+                f"The {len(node)} agents {list_names(graph, node)} must stay together, but "
+                f"max_size is {max_size}. Raise it, or shorten the groups in together."
             )
         if joint > max_actions:
             who = "Agent {} has" if len(node) == 1 else "Agents {} must stay together and have"
@@ -190,8 +190,8 @@ def _rivals(graph: Hypergraph, groups: list[list[int]], node_of: Ints, parts: in
     for group in groups:
         if parts is not None and len(group) > parts:
             raise ModfactError(
-                f"The {len(group)} agents {list_names(graph, group)} must all stay apart, but parts "
-                f"is {parts}. Raise parts, or shorten that group in apart."
+                f"The {len(group)} agents {list_names(graph, group)} must all stay apart, but "
+                f"parts is {parts}. Raise parts, or shorten that group in apart."
             )
     pairs = np.array([p for group in groups for p in combinations(group, 2)], dtype=np.int64)
     pairs = pairs.reshape(-1, 2)

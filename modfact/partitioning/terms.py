@@ -21,6 +21,12 @@ class Terms:
     weights: Floats
     """[terms, states or 1] the price of cutting each term."""
 
+    @classmethod
+    def of(cls, scopes: Sequence[Sequence[int]], weights: Floats) -> "Terms":
+        """Terms from the members of each."""
+        pins = np.array([pin for scope in scopes for pin in scope], dtype=np.int64)
+        return cls(np.array([len(scope) for scope in scopes], dtype=np.int64), pins, weights)
+
     def __len__(self) -> int:
         return len(self.sizes)
 

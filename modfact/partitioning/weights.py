@@ -20,31 +20,15 @@ Scope = tuple[int, ...]
 
 
 def split_edges(edges: Iterable[Edge]) -> tuple[list[Edge], Terms]:
-    """The hyperedges whose payoffs set the distance, and terms for those with a flat price.
+    """The hyperedges whose payoffs set the distance, and terms for those with a stated weight.
 
-    A hyperedge with no payoff costs its weight. One that forbids a joint action has no finite
-    distance once cut, so it costs more than all the others together.
+    A stated weight stands even beside a payoff: it can speak for what one step does not show.
     """
-    tabled, weighted, forbidding = [], [], []
-    for edge in edges:
-        if len(edge.indices) < 2:
-            continue
-        if edge.payoff is None:
-            weighted.append(edge)
-        elif edge.payoff.min() > -np.inf:
-            tabled.append(edge)
-        else:
-            forbidding.append(edge)
-    prices = [edge.weight or 0.0 for edge in weighted]
-    if forbidding:
-        others = sum(prices) + sum(float(np.ptp(edge.tables)) for edge in tabled)
-        prices += [2 * others or 1.0] * len(forbidding)
-    flat = weighted + forbidding
-    return tabled, Terms(
-        np.array([len(edge.indices) for edge in flat], dtype=np.int64),
-        np.array([i for edge in flat for i in edge.indices], dtype=np.int64),
-        np.array(prices, dtype=np.float64)[:, None],
-    )
+    shared = [edge for edge in edges if len(edge.indices) > 1]
+    stated = [edge for edge in shared if edge.weight is not None]
+    weights = np.array([edge.weight for edge in stated], dtype=np.float64)
+    flat = Terms.of([edge.indices for edge in stated], weights[:, None])
+    return [edge for edge in shared if edge.weight is None], flat
 
 
 def interaction_terms(edges: Iterable[Edge]) -> Terms:

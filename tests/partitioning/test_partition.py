@@ -56,11 +56,12 @@ def test_cut_weight_is_in_the_payoffs_units():
     assert partition(graph, 1).cut_weight == pytest.approx(8)
 
 
-def test_a_forbidden_action_is_kept_inside_a_subteam():
+def test_a_stated_weight_outranks_the_payoff_beside_it():
     graph = Hypergraph(dict.fromkeys("abc", 2))
-    graph.add_edge(["a", "b"], 1e6 * XOR)
-    graph.add_edge(["b", "c"], [[0, -np.inf], [0, 0]])
+    graph.add_edge(["a", "b"], XOR)
+    graph.add_edge(["b", "c"], 0 * XOR, weight=2)
     assert partition(graph, 2).subteams == (("a",), ("b", "c"))
+    assert partition(graph, 1).cut_weight == 3
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 
 from modfact import ModfactError
@@ -35,12 +34,12 @@ def test_cost_adds_weights_to_the_distance():
     graph = Hypergraph(dict.fromkeys("abcd", 2))
     graph.add_edge(["a", "b"], [[0, 1], [1, 8]])
     graph.add_edge(["b", "c"], weight=0.25)
-    graph.add_edge(["c", "d"], [[0, -np.inf], [0, 0]])
+    graph.add_edge(["c", "d"], [[0, 1], [1, 8]], weight=7)
     mixed = measure(graph, Partition([["a"], ["b"], ["c", "d"]]))
     assert (mixed.upper, mixed.weight, mixed.cut_edges) == pytest.approx((1.75, 0.25, 2))
     assert not mixed.is_distance
     assert measure(graph, Partition([["a"], ["b", "c", "d"]])).is_distance
-    assert measure(graph, Partition([["a", "b", "c"], ["d"]])).upper == np.inf
+    assert measure(graph, Partition([["a", "b", "c"], ["d"]])).upper == 7
 
 
 @pytest.mark.parametrize("sizes", [4, "1,2", [0], [2.5]])
