@@ -1,5 +1,6 @@
 """Environments: the batched protocol, the built-in problems, and adapters for anyone else's."""
 
+from modfact.envs.checker import check_env
 from modfact.envs.protocol import Batch, Environment, Frame, Spec, Step
 from modfact.envs.registry import ENVIRONMENTS, bundled_scenarios, make_env
 from modfact.envs.resolve import ADAPTER_OPTIONS, as_environment
@@ -15,6 +16,7 @@ __all__ = [
     "Step",
     "as_environment",
     "bundled_scenarios",
+    "check_env",
     "make_env",
     "parallel_env",
 ]

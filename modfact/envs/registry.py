@@ -6,18 +6,29 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from modfact.documents import check_version, located, read_document
 from modfact.envs.deadliest_catch import DeadliestCatch
 from modfact.envs.firefighting_graph import FirefightingGraph
 from modfact.envs.generalized_firefighting import GeneralizedFirefighting
+from modfact.envs.hallway import Hallway
 from modfact.envs.matrix_game import MatrixGame
 from modfact.envs.simulator import Simulator
+from modfact.envs.sysadmin import SysAdmin
 from modfact.envs.two_step import TwoStep
 from modfact.errors import ModfactError, unknown
 from modfact.files import PathLike, bundled
 
 ENVIRONMENTS: dict[str, type[Simulator]] = {
     each.name: each
-    for each in (DeadliestCatch, GeneralizedFirefighting, FirefightingGraph, MatrixGame, TwoStep)
+    for each in (
+        DeadliestCatch,
+        GeneralizedFirefighting,
+        FirefightingGraph,
+        SysAdmin,
+        Hallway,
+        MatrixGame,
+        TwoStep,
+    )
 }
 SCENARIO_SUFFIXES = (".yaml", ".yml", ".json")
 
@@ -59,18 +70,18 @@ def _build(name: Any, params: Mapping[str, Any]) -> Simulator:
 
 
 def _load_scenario(path: Path, overrides: Mapping[str, Any]) -> Simulator:
-    from modfact.documents import read_document
-
     if not path.is_file():
         raise ModfactError(f"There is no scenario file {path}.")
     document = read_document(path)
-    if not isinstance(document, Mapping) or "name" not in document:
+    entries = document.items() if isinstance(document, Mapping) else ()
+    params = {str(key).strip().lower(): value for key, value in entries}
+    if len(params) < len(entries):
+        raise ModfactError(f"{path} has a key twice, in different letter case. Remove one.")
+    if "name" not in params:
         raise ModfactError(
             f"{path} is not a scenario. It needs a line such as `name: deadliest_catch`, "
             "followed by that environment's parameters."
         )
-    params = dict(document)
-    try:
+    with located(path):
+        check_version(params.pop("version", None))
         return _build(params.pop("name"), {**params, **overrides})
-    except ModfactError as error:
-        raise ModfactError(f"{path}: {error}") from None
