@@ -1,15 +1,18 @@
 """Running jobs on dask.distributed. Jobs and outcomes travel as messages: no shared disk."""
 
+import os
 import pickle
 import sys
 import tempfile
 import threading
 import uuid
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from modfact import __version__
+from modfact.envs.outside import Outside
 from modfact.errors import ModfactError
 from modfact.experiments.jobs import (
     Finished,
@@ -62,6 +65,7 @@ class ClusterPool:
             client.submit(
                 _run_remotely,
                 pack(job, importable=lambda module: False),
+                _env_code(job),
                 __version__,
                 topic,
                 index,
@@ -91,8 +95,34 @@ class ClusterPool:
         self.client.close()
 
 
+def _env_file(job: Job) -> tuple[Path, str] | None:
+    """The file and function of an environment that is given as `file.py:function`."""
+    environment = job.plan.environment
+    given = environment.source.given if isinstance(environment, Outside) else None
+    file, _, function = given.rpartition(":") if isinstance(given, str) else ("", "", "")
+    return (Path(file), function) if file.lower().endswith(".py") else None
+
+
+def _env_code(job: Job) -> bytes:
+    found = _env_file(job)
+    return found[0].read_bytes() if found else b""
+
+
+def _unpack(packed: bytes, code: bytes, scratch: Path) -> Job:
+    """A job, with a copy of its environment's file unless this machine has the same one."""
+    job = pickle.loads(packed)
+    if found := _env_file(job):
+        file, function = found
+        if not (os.path.isfile(file) and file.read_bytes() == code):
+            (scratch / file.name).write_bytes(code)
+            environment = job.plan.environment
+            given = f"{scratch / file.name}:{function}"
+            environment.source = replace(environment.source, given=given)
+    return job
+
+
 def _run_remotely(
-    packed: bytes, version: str, topic: str, index: int
+    packed: bytes, code: bytes, version: str, topic: str, index: int
 ) -> tuple[list[Outcome], dict[int, bytes]]:
     """A job's outcomes, and the last good checkpoint of each seed that failed."""
     if version != __version__:
@@ -100,7 +130,7 @@ def _run_remotely(
     worker = distributed.get_worker()
     on_progress = throttled(lambda steps: worker.log_event(topic, [index, steps]), PROGRESS_SECONDS)
     with _ONE_AT_A_TIME, tempfile.TemporaryDirectory("", "job-", worker.local_directory) as scratch:
-        outcomes = run_job(pickle.loads(packed), Path(scratch), on_progress)
+        outcomes = run_job(_unpack(packed, code, Path(scratch)), Path(scratch), on_progress)
         failed = [trial.seed for trial, _ in outcomes if trial.status == "failed"]
         paths = {seed: Path(scratch, checkpoint_name([seed])) for seed in failed}
         return outcomes, {seed: path.read_bytes() for seed, path in paths.items() if path.exists()}

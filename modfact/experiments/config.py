@@ -171,7 +171,7 @@ def _beside(value: Any, folder: Path) -> Any:
 
 
 def _with_paths(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
-    files = settings.keys() & {"graph", "subteams", "mixer"}
+    files = settings.keys() & {"graph", "subteams"}
     return settings | {key: _beside(settings[key], folder) for key in files}
 
 

@@ -12,6 +12,7 @@ from modfact.experiments.config import Case, Experiment
 from modfact.experiments.results import ArmResult, CaseResult
 from modfact.experiments.statistics import return_at
 from modfact.graphs import Partition
+from modfact.graphs.interaction import strength
 from modfact.partitioning.baselines import random_partition, unweighted_metis, worst_partition
 
 SHARED_KEYS = (*ADAPTER_OPTIONS, "env", "sweep", "seeds", "target", "optimum", "tune")
@@ -153,13 +154,13 @@ def _outline(case: Case, cells: list[Cell]) -> CaseResult:
             )
         target = return_at(case.target_share, optimum)
     index = {agent: i for i, agent in enumerate(environment.spec.agents)}
-    graph = next((plan.graph for plan in plans if plan.graph is not None), None)
+    edges = next((plan.graph.edges for plan in plans if plan.graph is not None), ())
     return CaseResult(
         label=case.label,
         family=case.family,
         sweep={k: v if type(v) in (int, float) else str(v) for k, v in case.sweep.items()},
         agents=[str(agent) for agent in index],
-        hyperedges=None if graph is None else [[index[a] for a in e.agents] for e in graph.edges],
+        hyperedges=[([index[agent] for agent in edge.agents], strength(edge)) for edge in edges],
         steps=plans[0].config.steps,
         optimum=optimum,
         target=target,

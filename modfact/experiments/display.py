@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from modfact.distance.result import interval
 from modfact.experiments.results import ArmResult, CaseResult, Results, Trial, summarize
 from modfact.experiments.statistics import probability_of_beating
 
@@ -58,8 +59,9 @@ def describe_partition(arm: ArmResult) -> str:
     text = f"{len(arm.subteams):,} subteams of {small}" + (f" to {large}" if large > small else "")
     if not arm.distance:
         return text
-    lower, upper = number(arm.distance["lower"]), number(arm.distance["upper"])
-    text += f", distance {lower}" + ("" if lower == upper else f" to {upper}")
+    upper = arm.distance["upper"]
+    lower = upper if arm.distance.get("exact") else arm.distance["lower"]
+    text += f", distance {interval(lower, upper)}"
     if arm.distance.get("estimated"):
         return text + " (an estimate)"
     return text + (" (exact)" if arm.distance.get("exact") else "")

@@ -1,39 +1,18 @@
 """Which plots an experiment's results call for."""
 
-import io
-import warnings
 from collections.abc import Sequence
-from pathlib import Path
 
-import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
+from modfact.errors import ModfactError
 from modfact.experiments.results import ArmResult, CaseResult
 from modfact.experiments.statistics import Estimate, estimate_mean, share_of
-from modfact.files import atomic_path
-from modfact.graphs import Hypergraph, Partition
-from modfact.plots.curves import STYLE, Panel, Series, plot_panels
+from modfact.graphs import Hypergraph
+from modfact.plots.curves import Panel, Series, plot_panels
 
 MAX_PANELS = 36
 MAX_POINTS = 200
-MAX_DRAWN_AGENTS = 1000
-
-
-def figure_bytes(figure: Figure, kind: str) -> bytes:
-    """A figure as a `png`, `pdf` or `svg` file."""
-    content = io.BytesIO()
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        # A name in a script that the font lacks still shows in the tables.
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(content, format=kind, dpi=150)
-    return content.getvalue()
-
-
-def save_figure(figure: Figure, path: Path) -> None:
-    """Save a figure atomically, in the format of the path's extension."""
-    with atomic_path(path) as partial:
-        partial.write_bytes(figure_bytes(figure, path.suffix[1:]))
 
 
 def _series(name: str, x: Sequence[float], estimates: Sequence[Estimate], **more: object) -> Series:
@@ -148,19 +127,16 @@ def distance_figure(cases: Sequence[CaseResult]) -> Figure | None:
 
 def partition_figure(case: CaseResult, arm: ArmResult) -> Figure | None:
     """An arm's subteams on the case's hypergraph; None if they are global, unknown or too many."""
-    from modfact.plots.graph import draw_graph
+    from modfact.plots.graph import plot_graph
 
-    if not arm.subteams or len(arm.subteams) == 1 or len(case.agents) > MAX_DRAWN_AGENTS:
+    if not arm.subteams or len(arm.subteams) == 1:
         return None
     # Agents such as 1 and "1" read the same as text.
     agents = case.agents if len(set(case.agents)) == len(case.agents) else range(len(case.agents))
-    graph = None
-    if case.hyperedges is not None:
-        graph = Hypergraph(dict.fromkeys(agents, 2))
-        for members in case.hyperedges:
-            graph.add_edge([agents[i] for i in members])
-    with matplotlib.rc_context(STYLE):
-        figure = Figure(figsize=(6.5, 4.5), layout="constrained")
-        partition = Partition([agents[i] for i in subteam] for subteam in arm.subteams)
-        draw_graph(figure.add_subplot(), graph, partition)
-    return figure
+    graph = Hypergraph(dict.fromkeys(agents, 2))
+    for members, strength in case.hyperedges:
+        graph.add_edge([agents[i] for i in members], weight=strength)
+    try:
+        return plot_graph(graph, [[agents[i] for i in subteam] for subteam in arm.subteams])
+    except ModfactError:
+        return None

@@ -18,6 +18,7 @@ from modfact.experiments.display import TextTable, number
 from modfact.experiments.results import CaseResult, Results, Row
 from modfact.experiments.store import csv_text, load_results, slug
 from modfact.files import PathLike, atomic_path
+from modfact.plots.saving import figure_bytes
 
 PAGE = "index.html"
 _SIGNATURE = b'<meta name="generator" content="modfact'
@@ -124,9 +125,9 @@ class _Report:
             yield _details("Settings and versions", _table(_settings_table(case), "text"))
 
     def _figure(self, figure: Figure, name: str, description: str) -> str:
-        self.files[f"figures/{name}.pdf"] = figures.figure_bytes(figure, "pdf")
+        self.files[f"figures/{name}.pdf"] = figure_bytes(figure, "pdf")
         # As an image, a drawing can run no script and clash with no other's ids.
-        image = base64.b64encode(figures.figure_bytes(figure, "svg")).decode()
+        image = base64.b64encode(figure_bytes(figure, "svg")).decode()
         return f'<img alt="{escape(description)}" src="data:image/svg+xml;base64,{image}">'
 
 

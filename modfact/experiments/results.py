@@ -65,7 +65,8 @@ class CaseResult:
     arms: list[ArmResult]
     sweep: dict[str, Any] = field(default_factory=dict)
     agents: list[str] = field(default_factory=list)
-    hyperedges: list[list[int]] | None = None
+    hyperedges: list[tuple[list[int], float]] = field(default_factory=list)
+    """Each one's agents, as indices, and the strength of its interaction."""
     steps: int | None = None
     optimum: float | None = None
     target: float | None = None

@@ -20,11 +20,12 @@ from modfact.experiments import store
 from modfact.experiments.config import load_experiment
 from modfact.experiments.design import Cell, Design, make_design
 from modfact.experiments.display import Meter
-from modfact.experiments.figures import curves_figure, save_figure
+from modfact.experiments.figures import curves_figure
 from modfact.experiments.jobs import DISK_FULL, Job, Pool, checkpoint_name
 from modfact.experiments.local import LocalPool, default_workers
 from modfact.experiments.results import Results, Row, Trial
 from modfact.files import PathLike, write_text
+from modfact.plots.saving import save_figure
 
 SETTLED = ("done", "failed")
 

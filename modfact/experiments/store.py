@@ -115,8 +115,8 @@ def _load_folder(out: Path) -> Results:
     def number(value: Any) -> float | None:
         return None if value is None else check_float("A number", value)
 
-    def groups(value: Any, agents: int) -> list[list[int]] | None:
-        return value and [[check_int("agent", i, 0, agents - 1) for i in each] for each in value]
+    def members(case: dict[str, Any], indices: Any) -> list[int]:
+        return [check_int("agent", i, 0, len(case["agents"]) - 1) for i in indices]
 
     def arm_result(case: dict[str, Any], arm: dict[str, Any]) -> ArmResult:
         folder = out / run_place(str(case["label"]), str(arm["name"]))
@@ -124,7 +124,7 @@ def _load_folder(out: Path) -> Results:
         return ArmResult(
             name=str(arm["name"]),
             trials=[load_trial(folder, seed) for seed in seeds],
-            subteams=groups(arm["subteams"], len(case["agents"])),
+            subteams=arm["subteams"] and [members(case, each) for each in arm["subteams"]],
             distance=bounds and arm["distance"] | bounds,
             settings=dict(arm["settings"]),
         )
@@ -135,7 +135,7 @@ def _load_folder(out: Path) -> Results:
             family=str(case["family"]),
             sweep=dict(case["sweep"]),
             agents=[str(agent) for agent in case["agents"]],
-            hyperedges=groups(case["hyperedges"], len(case["agents"])),
+            hyperedges=[(members(case, each), float(size)) for each, size in case["hyperedges"]],
             steps=check_int("steps", case["steps"]),
             optimum=number(case["optimum"]),
             target=number(case["target"]),
