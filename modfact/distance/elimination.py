@@ -14,6 +14,9 @@ Ints = NDArray[np.int64]
 Factor = tuple[Scope, Floats]
 """Agents by index, and a table with one axis for each."""
 
+_GRID = 2.0**43
+"""Probabilities are rounded to this, so that equal ones leave no slivers between them."""
+
 
 @dataclass(frozen=True, slots=True)
 class Clique:
@@ -74,25 +77,45 @@ class Tree:
                 on the agents that they share.
         """
         column = {agent: i for i, agent in enumerate(agents)}
-        actions, weights = np.zeros((1, len(agents)), np.int64), np.ones(1)
+        narrow = np.min_scalar_type(max(map(max, self.shapes)))
+        actions, weights = np.zeros((1, len(agents)), narrow), np.ones(1)
         for i in reversed(range(len(self.cliques))):
             clique, (entries, chances) = self.cliques[i], marginals[i]
             keys = np.zeros(len(actions), np.int64)
             for agent, count in zip(clique.shared, self.shapes[i], strict=False):
                 keys = keys * count + actions[:, column[agent]]
-            # Lay both along [0, 1] in order of the shared action, and cut wherever either changes.
-            old, new = np.argsort(keys, kind="stable"), np.argsort(entries)
-            ends = weights[old].cumsum(), chances[new].cumsum()
-            cuts = np.union1d(*ends)
-            cuts = cuts[cuts <= min(ends[0][-1], ends[1][-1])]
-            old, new = old[ends[0].searchsorted(cuts)], entries[new[ends[1].searchsorted(cuts)]]
-            weights = np.diff(cuts, prepend=0)
-            # Rounding leaves slivers, where the two may not even share an action.
-            kept = (weights > 1e-15) & (keys[old] == new // (self.sizes[i] // self.widths[i]))
-            actions, weights = actions[old[kept]], weights[kept]
-            digits = np.unravel_index(new[kept], self.shapes[i])
+            shared = entries // (self.sizes[i] // self.widths[i])
+            old, new, weights = _couple(keys, weights, shared, chances)
+            actions = actions[old]
+            digits = np.unravel_index(entries[new], self.shapes[i])
             actions[:, [column[agent] for agent in clique.scope]] = np.transpose(digits)
         return actions, weights
+
+
+def _couple(
+    keys: Ints, weights: Floats, other_keys: Ints, other_weights: Floats
+) -> tuple[Ints, Ints, Floats]:
+    """Pair rows that have equal keys, in few pairs: their positions, and each pair's weight.
+
+    Each key keeps its total in `weights`, so rounding in the other totals cannot build up.
+    """
+    common = np.intersect1d(keys, other_keys)
+
+    def lay(keys: Ints, weights: Floats) -> tuple[Ints, Floats, Floats]:
+        """Rows end to end, with the nth key's filling [n, n + 1]; and each key's total."""
+        rows = np.flatnonzero(np.isin(keys, common))
+        rows = rows[np.argsort(keys[rows], kind="stable")]
+        ranks = common.searchsorted(keys[rows])
+        totals = np.bincount(ranks, weights[rows])
+        ends = np.round((weights[rows] / totals[ranks]).cumsum() * _GRID) / _GRID
+        ends[np.diff(ranks, append=len(common)) > 0] = np.arange(len(common)) + 1
+        return rows, np.minimum(ends, ranks + 1), np.asarray(totals, float)
+
+    rows, ends, totals = lay(keys, weights)
+    other_rows, other_ends, _ = lay(other_keys, other_weights)
+    cuts = np.union1d([0], np.r_[ends, other_ends])
+    paired = rows[ends.searchsorted(cuts[1:])], other_rows[other_ends.searchsorted(cuts[1:])]
+    return *paired, np.diff(cuts) * totals[cuts[:-1].astype(int)]
 
 
 def spread(table: NDArray, scope: Scope, target: Scope) -> NDArray:

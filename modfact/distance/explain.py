@@ -40,11 +40,21 @@ class CutCost:
     cost: float
     edges: tuple[Edge, ...]
 
+    @property
+    def label(self) -> str:
+        """The agents, after the hyperedges' names if they have any."""
+        names = ", ".join(edge.name for edge in self.edges if edge.name)
+        agents = ", ".join(map(str, self.agents))
+        return f"{names} ({agents})" if names else agents
+
 
 def certificate(bounds: Bounds, state: int) -> Certificate:
     names = bounds.graph.agents
     witnesses = filter(None, (component.witness for component in bounds.components(state)))
-    parts = [Part(tuple(names[i] for i in w.agents), w.actions, w.weights) for w in witnesses]
+    parts = [
+        Part(tuple(names[i] for i in w.agents), w.actions.astype(np.int64), w.weights.copy())
+        for w in witnesses
+    ]
     return Certificate(state, tuple(parts))
 
 

@@ -59,16 +59,25 @@ class Layout:
         self.quotas = [
             sum(teams.size(scope) for scope, _, _ in unknowns) for unknowns in self.unknowns[0]
         ]
+        self._largest_quota = max(self.quotas)
 
     @property
     def work(self) -> float:
         """A forecast of the work of one solve."""
-        return (
-            2e-3
-            + 1e-8 * sum(q**3 for q in self.quotas)
-            + 2e-7 * sum(self.tree.sizes)
-            + (1e-7 * self.columns**2)
-        )
+        steps = self.columns * (2 + math.sqrt(self._largest_quota) / 3)
+        simplex = steps * self.step_work(13 * self.columns)
+        if len(self.quotas) == 1:  # A lopsided table has many unknowns, but most settle at once.
+            simplex = min(simplex, 1e-5 * self.tree.sizes[0])
+        return simplex + 8 * self.scan_work
+
+    @property
+    def scan_work(self) -> float:
+        """The work of looking for violated rows once."""
+        return 2e-4 * len(self.tree.cliques) + 4e-8 * sum(self.tree.sizes)
+
+    def step_work(self, nonzeros: int) -> float:
+        """The work of one simplex step, which in a long thin tree touches few of the rows."""
+        return 2e-5 + 5e-9 * min(nonzeros, 600 * self._largest_quota)
 
     def table(self, values: Floats, scope: Scope, start: int) -> Floats:
         """The unknowns that begin at `start`, as a table over `scope`."""
@@ -165,7 +174,7 @@ class _Programme:
                 # With the same entries under both signs, the two maxima cannot both sink for ever.
                 chosen = [np.array(sorted({*chosen[0], *chosen[1]}))] * 2
             blocks += [(side, i, entries) for side, entries in enumerate(chosen) if len(entries)]
-        self.work += 2e-4 * len(tree.cliques) + 3e-8 * sum(tree.sizes)
+        self.work += self.layout.scan_work
         if blocks:
             self._add(blocks)
         return bool(blocks)
@@ -218,7 +227,7 @@ class _Programme:
 
     def run(self, work: float) -> bool:
         """Solve with the rows so far, and say whether that finished within `work`."""
-        step = 1e-5 + 2.5e-8 * self.highs.getNumRow() + 2e-9 * max(self.layout.quotas) ** 2
+        step = self.layout.step_work(self.highs.getNumNz())
         steps = int(min((work - self.work) / step, 2e9))
         if steps <= 0:
             return False

@@ -108,13 +108,11 @@ class Distance:
             f"Lost value:     at most {_rounded(self.max_loss, up=True)} a step, if each subteam "
             "maximises its fitted payoff",
             f"Marginal bound: {self.marginal_bound:.6g}",
-            f"Cut hyperedges: {self.cut_edges:,} of {len(self._bounds.graph.edges):,}",
         ]
-        for each in self.costliest[:top] if top and self.lower else ():
-            names = ", ".join(edge.name for edge in each.edges if edge.name)
-            agents = ", ".join(map(str, each.agents))
-            label = f"{names} ({agents})" if names else agents
-            lines.append(f"  {each.cost:>12.4g}  {each.cost / self.lower:>4.0%}  {label}")
+        if top and self.lower:
+            lines.append(f"Costliest of the cut hyperedges ({self.cut_edges:,}):")
+            for each in self.costliest[:top]:
+                lines.append(f"  {each.cost:>10.4g}  {each.cost / self.lower:>4.0%}  {each.label}")
         if self.estimated:
             lines.append("The payoffs are estimated, so this is an estimate, not a certificate.")
         return "\n".join(lines)

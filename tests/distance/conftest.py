@@ -2,12 +2,15 @@
 
 import itertools
 import math
+import re
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy.optimize import linprog
 
+from modfact.distance import bounds
 from modfact.graphs import Hypergraph
 
 
@@ -55,3 +58,42 @@ def problem(seed, agents=6, edges=7, actions=(1, 2, 2, 3), states=1, scale=1.0):
 @pytest.fixture
 def brute():
     return SimpleNamespace(problem=problem, distance=true_distance, values=values)
+
+
+@pytest.fixture(scope="session")
+def certified():
+    """The check that docs/distance.md gives its readers."""
+    page = (Path(__file__).parents[2] / "docs" / "distance.md").read_text(encoding="utf-8")
+    names = {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
+    return names["certified"]
+
+
+@pytest.fixture
+def check_evidence(certified):
+    """Assert that the certificate proves the lower bound, and that the fit proves the upper."""
+
+    def check(graph, subteams, found, slack=1e-8):
+        assert certified(graph, subteams, found.certificate) == pytest.approx(
+            found.lower, abs=slack
+        )
+        assert sum(each.cost for each in found.costliest) == pytest.approx(found.lower, abs=slack)
+        assert all(any({*e.agents} <= {*team} for team in subteams) for e in found.fit.edges)
+        counts = graph.action_counts
+        sample = np.random.default_rng(0).integers(counts, size=(2000, len(counts)))
+        actions = joint_actions(graph) if math.prod(counts) <= 2**16 else sample
+        error = np.abs(values(graph, actions) - values(found.fit, actions)).max()
+        assert error <= found.upper + slack
+
+    return check
+
+
+@pytest.fixture
+def without(monkeypatch):
+    """Turn exact methods off, so that small problems reach the ones meant for large."""
+
+    def turn_off(*methods):
+        for method in methods:
+            monkeypatch.setattr(bounds, method, lambda components, teams, work: work)
+
+    return turn_off
