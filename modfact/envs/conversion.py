@@ -54,6 +54,7 @@ class TupleTeam(ParallelEnv):
         self._state = getattr(env.unwrapped, "state", None)
         self.state_space = getattr(env.unwrapped, "state_space", None)
         self.max_cycles = _time_limit(env)
+        self._none_finished = dict.fromkeys(self.possible_agents, False)
         self._last: dict[Agent, Any] = {}
 
     def observation_space(self, agent: Agent) -> Any:
@@ -72,8 +73,10 @@ class TupleTeam(ParallelEnv):
         self._last.update(actions)
         result = self.env.step(tuple(self._last.values()))
         observations, rewards, terminated, truncated, info = unpack("step", result, STEP)
-        ended, cut = self._flags(terminated), self._flags(truncated)
-        self.agents = [agent for agent in self.agents if not (ended[agent] or cut[agent])]
+        ended = cut = self._none_finished
+        if _is_list(terminated) or _is_list(truncated) or terminated or truncated:
+            ended, cut = self._flags(terminated), self._flags(truncated)
+            self.agents = [agent for agent in self.agents if not (ended[agent] or cut[agent])]
         return (
             self._each("observations", observations),
             self._each("rewards", rewards) if _is_list(rewards) else rewards,
@@ -102,19 +105,20 @@ class TupleTeam(ParallelEnv):
         return self._each("flags", flags) if _is_list(flags) else dict.fromkeys(self.agents, flags)
 
 
+_LISTS = (tuple, list)
 RESET = ("observations", "infos")
 STEP = ("observations", "rewards", "terminations", "truncations", "infos")
 
 
 def unpack(method: str, result: Any, parts: tuple[str, ...]) -> Any:
     """`result`, if it has the right number of parts."""
-    if not isinstance(result, tuple | list) or len(result) != len(parts):
+    if not isinstance(result, _LISTS) or len(result) != len(parts):
         raise ModfactError(f"{method}() must return ({', '.join(parts)}), got {brief(result)}")
     return result
 
 
 def _is_list(value: Any) -> bool:
-    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
+    return isinstance(value, _LISTS) or getattr(value, "ndim", 0) > 0
 
 
 def _time_limit(env: gymnasium.Env[Any, Any]) -> Any:

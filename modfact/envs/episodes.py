@@ -89,7 +89,8 @@ class Player:
         try:
             result = unpack("step", self.env.step(self.frames.team.decode(indices, acted)), STEP)
             observations, rewards, terminations, truncations, infos = result
-            _require_dictionaries(STEP, (observations, {}, terminations, truncations, infos))
+            if self.steps == 1:
+                _require_dictionaries(STEP, (observations, {}, terminations, truncations, infos))
             reward = self._team_reward(rewards, shares)
             flagged = any(terminations.values()) or any(truncations.values())
             if flagged or self.env.agents != self.listed:
@@ -157,6 +158,13 @@ class Player:
                 shares[list(self.live.values())] += total / len(self.live)
             return total
         rule = self.rules.reward
+        if rule == "sum" and shares is None and rewards.keys() == self.positions.keys():
+            # The usual case in one call. Anything odd is left to the general one below.
+            try:
+                if math.isfinite(total := math.fsum(rewards.values())):
+                    return total
+            except (TypeError, ValueError):
+                pass
         # An agent that has left may still be paid, but its zeros must not dilute a mean.
         paid = [a for a in (self.positions if rule == "sum" else self.live) if a in rewards]
         values = [_reward(rewards[agent], agent) for agent in paid]

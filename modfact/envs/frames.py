@@ -1,18 +1,19 @@
 """Collecting PettingZoo's dictionaries into frames."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from modfact.envs.actions import Actions, find_mask
+from modfact.envs.actions import MASK, Actions, find_mask
 from modfact.envs.features import Features
 from modfact.envs.protocol import Frame
 from modfact.errors import ModfactError
 from modfact.graphs import Agent
+
+_CPU = torch.device("cpu")
 
 
 class Team:
@@ -49,7 +50,7 @@ class Frames:
         self.state = np.zeros((rows, state.width if state else 0), np.float32)
         self.available = np.repeat(team.exists[None], rows, 0)
         self.alive = np.ones((rows, len(team.agents)), bool)
-        self._was_masked = [False] * rows
+        self._rows, self._was_masked = list(self.observations), [False] * rows
 
     def keep(self, row: int, present: Mapping[Agent, int]) -> None:
         """Say who is in the episode. The others' observations become zeros."""
@@ -69,7 +70,7 @@ class Frames:
         if self._was_masked[row]:
             self.available[row], self._was_masked[row] = team.exists, False
         stacked = team.alike and self._stack(row, present, observations)
-        if stacked and not any(map(_has_mask, infos.values())):
+        if stacked and not (infos and any(map(_has_mask, infos.values()))):
             return []
         for agent, i in present.items():
             try:
@@ -94,24 +95,27 @@ class Frames:
         except ModfactError as error:
             raise ModfactError(f"The state {error}") from None
 
-    def frame(self, device: torch.device | str = "cpu") -> Frame:
+    def frame(self, device: torch.device = _CPU) -> Frame:
         """A copy of everything. Raises `BadValue` if its types cannot hold some number."""
         observations, state = self._stored(self.observations, self.team.dtype), None
         if self.state_features:
             state = self._stored(self.state, self.state_features.dtype)
         parts = (observations, state, self.available.copy(), self.alive.copy())
-        tensors: list[Any] = [p if p is None else torch.from_numpy(p).to(device) for p in parts]
-        return Frame(*tensors)
+        return Frame(*as_tensors(parts, device))
 
     def _stack(self, row: int, present: Mapping[Agent, int], observations: Any) -> bool:
         """Write all agents in one call, where nothing is missing or out of shape."""
-        if len(present) == len(self.team.agents):
-            with suppress(KeyError, TypeError, ValueError, RuntimeError):
-                stacked = np.array([observations[agent] for agent in present])
-                if stacked.dtype.kind in "fiub":
-                    self.observations[row] = stacked.reshape(len(present), self.team.width)
-                    return True
-        return False
+        out = self._rows[row]
+        try:
+            stacked = np.array([observations[agent] for agent in present])
+        except (KeyError, TypeError, ValueError, RuntimeError):
+            return False
+        if len(stacked) != len(out) or stacked.size != out.size:
+            return False
+        if stacked.dtype.kind not in "fiub":
+            return False
+        out[...] = stacked if stacked.ndim == 2 else stacked.reshape(out.shape)
+        return True
 
     def _write_one(self, row: int, index: int, observation: Any) -> None:
         try:
@@ -127,7 +131,7 @@ class Frames:
             good = stored == values
         else:
             stored, good = values.copy(), np.isfinite(values)
-        if good.all():
+        if np.count_nonzero(good) == good.size:
             return stored
         place = tuple(np.argwhere(~good)[0].tolist())
         name = "The state"
@@ -149,5 +153,10 @@ class BadValue(ModfactError):
         self.row = row
 
 
+def as_tensors(arrays: Iterable[NDArray[Any] | None], device: torch.device) -> list[Any]:
+    tensors = [each if each is None else torch.from_numpy(each) for each in arrays]
+    return tensors if device == _CPU else [t if t is None else t.to(device) for t in tensors]
+
+
 def _has_mask(info: Any) -> bool:
-    return find_mask(None, info) is not None
+    return isinstance(info, dict) and MASK in info

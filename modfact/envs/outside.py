@@ -16,14 +16,11 @@ from modfact.envs.episodes import LONGEST_EPISODE, Player, Rules, close, failure
 from modfact.envs.features import Features
 from modfact.envs.frames import Frames
 from modfact.envs.outside_batch import OutsideBatch
-from modfact.envs.protocol import Environment, Spec
+from modfact.envs.protocol import HINTS, Environment, Spec
 from modfact.envs.sources import Source, explain
 from modfact.envs.spaces import read_team
 from modfact.errors import ModfactError, check_float, check_int
 from modfact.graphs import Agent
-
-HINTS = ("roles", "state_columns", "needs_memory", "gamma")
-"""What an environment may say about itself under `metadata["modfact"]`."""
 
 
 class Outside(Environment):
@@ -147,7 +144,9 @@ def _read_limit(env: Any) -> int | None:
 
 
 def _with_hints(spec: Spec, hints: Mapping[str, Any]) -> Spec:
-    changes: dict[str, Any] = {"needs_memory": bool(hints.get("needs_memory"))}
+    changes: dict[str, Any] = {
+        name: bool(hints.get(name)) for name in ("needs_memory", "full_exploration")
+    }
     if hints.get("gamma") is not None:
         changes["gamma"] = check_float("gamma", hints["gamma"], 0, 1)
     if roles := _by_agent(spec, hints, "roles"):

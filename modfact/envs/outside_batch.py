@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from modfact.envs.episodes import Player, close, failure
-from modfact.envs.frames import BadValue, Frames
+from modfact.envs.frames import BadValue, Frames, as_tensors
 from modfact.envs.protocol import Batch, Frame, Step
 from modfact.envs.streams import derive_seed
 from modfact.errors import ModfactError
@@ -56,11 +56,8 @@ class OutsideBatch(Batch):
             outcomes.append(
                 self.players[row].step(indices, None if shares is None else shares[row])
             )
-        reward, terminated, truncated = (
-            torch.from_numpy(np.array(each)).to(self.device) for each in zip(*outcomes, strict=True)
-        )
-        own = None if shares is None else torch.from_numpy(shares).to(self.device)
-        return Step(self._frame(), reward, terminated, truncated, own)
+        arrays = [*map(np.array, zip(*outcomes, strict=True)), shares]
+        return Step(self._frame(), *as_tensors(arrays, self.device))
 
     def state_dict(self) -> dict[str, Tensor]:
         episodes = [episode for history in self.histories for episode in history]

@@ -11,6 +11,9 @@ from torch import Tensor
 
 from modfact.graphs import Agent, Hypergraph
 
+HINTS = ("roles", "state_columns", "needs_memory", "gamma", "full_exploration")
+"""The fields of `Spec` that an outside environment may set in `metadata["modfact"]`."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Spec:
@@ -39,6 +42,8 @@ class Spec:
     """Whether agents should be recurrent unless the user says otherwise."""
     gamma: float | None = None
     """The discount that the problem's own definition fixes, if it does."""
+    full_exploration: bool = False
+    """Whether the problem is defined under random play, as a test of what a mixer can represent."""
 
 
 class Frame(NamedTuple):

@@ -40,6 +40,7 @@ class TwoStep(Simulator):
             state_columns=((0, 1, 2),) * 2,
             horizon=2,
             gamma=0.99,
+            full_exploration=True,
         )
         self._declare(spec, [(0, 1)], step_noise=int(self.noise > 0), horizon_terminates=True)
 

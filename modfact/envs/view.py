@@ -11,7 +11,7 @@ from gymnasium.spaces import Box, Space
 from numpy.typing import NDArray
 from pettingzoo import ParallelEnv
 
-from modfact.envs.protocol import Batch, Frame
+from modfact.envs.protocol import HINTS, Batch, Frame
 from modfact.envs.registry import make_env
 from modfact.envs.simulator import Simulator
 from modfact.errors import ModfactError, check_int
@@ -46,9 +46,9 @@ class ParallelView(ParallelEnv):
         self.observation_spaces = dict(rules.observation_spaces())
         self.action_spaces = dict(rules.action_spaces())
         self.state_space = Box(0, 1, (spec.state_size,), np.uint8)
-        hints: dict[str, Any] = {"needs_memory": spec.needs_memory, "gamma": spec.gamma}
-        for name, values in (("roles", spec.roles), ("state_columns", spec.state_columns)):
-            hints[name] = values and dict(zip(spec.agents, values, strict=True))
+        hints: dict[str, Any] = {name: getattr(spec, name) for name in HINTS}
+        for name in ("roles", "state_columns"):
+            hints[name] = hints[name] and dict(zip(spec.agents, hints[name], strict=True))
         self.metadata = {"name": rules.name, "render_modes": [], "modfact": hints}
         self._batch: Batch | None = None
         self._frame: Frame | None = None
