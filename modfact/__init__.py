@@ -1,13 +1,35 @@
 """Modular value factorization for cooperative multi-agent reinforcement learning."""
 
-from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
+# Loading the subpackage later would replace the function of the same name.
+from modfact.distance import distance
 from modfact.errors import ModfactError
+from modfact.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from modfact.discovery import discover as discover
+    from modfact.distance import best_action as best_action
+    from modfact.envs import check_env as check_env
+    from modfact.envs import make_env as make_env
+    from modfact.envs import parallel_env as parallel_env
+    from modfact.experiments import compare as compare
+    from modfact.graphs import Hypergraph as Hypergraph
+    from modfact.graphs import Partition as Partition
+    from modfact.graphs import from_networkx as from_networkx
+    from modfact.graphs import load_graph as load_graph
+    from modfact.graphs import load_partition as load_partition
+    from modfact.graphs import save_graph as save_graph
+    from modfact.graphs import save_partition as save_partition
+    from modfact.graphs import to_networkx as to_networkx
+    from modfact.mixers.fitting import fit_payoff as fit_payoff
+    from modfact.partitioning import partition as partition
+    from modfact.partitioning import tradeoff as tradeoff
+    from modfact.training import load_policy as load_policy
+    from modfact.training import train as train
 
 __version__ = "0.1.0"
 
-# Each name loads on first use, so that work on graphs never pays for torch.
 _HOMES = {
     "Hypergraph": "graphs",
     "Partition": "graphs",
@@ -17,7 +39,6 @@ _HOMES = {
     "save_partition": "graphs",
     "from_networkx": "graphs",
     "to_networkx": "graphs",
-    "distance": "distance",
     "best_action": "distance",
     "partition": "partitioning",
     "tradeoff": "partitioning",
@@ -31,11 +52,9 @@ _HOMES = {
     "compare": "experiments",
 }
 
-__all__ = ["ModfactError", *_HOMES]
+__all__ = ["ModfactError", "distance", *_HOMES]
+__getattr__ = lazy_exports(__name__, _HOMES)
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'modfact' has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(f"modfact.{_HOMES[name]}"), name)
-    return value
+def __dir__() -> list[str]:
+    return __all__

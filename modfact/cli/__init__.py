@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -39,10 +40,16 @@ def main(argv: Sequence[str] | None = None) -> int:
             command.set_defaults(run=module.run)
     args = parser.parse_args(argv)
     try:
-        return args.run(args) or 0
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_note
+            return args.run(args) or 0
     except (ModfactError, OSError) as error:
         print(f"modfact: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("modfact: interrupted.", file=sys.stderr)
         return 130
+
+
+def _show_note(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"modfact: note: {message}", file=sys.stderr)

@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn.functional import elu
 
 from modfact.mixers.base import Mixer, Shape, mlp
+from modfact.mixers.monotonic import mix
 from modfact.mixers.rows import Rows
 
 
@@ -22,7 +23,7 @@ class QMIX(Mixer):
 
     def forward(self, rows: Rows) -> Tensor:
         state, chosen = rows.state, rows.chosen
-        weights = self.first_weights(state).unflatten(-1, (chosen.shape[-1], -1)).abs()
-        hidden = elu((chosen[..., None] * weights).sum(-2) + self.first_bias(state))
+        weights = self.first_weights(state).unflatten(-1, (chosen.shape[-1], -1))
+        hidden = elu(mix(chosen, weights) + self.first_bias(state))
         mixed = torch.linalg.vecdot(hidden, self.second_weights(state).abs())
         return mixed + self.second_bias(state).squeeze(-1)

@@ -25,7 +25,7 @@ class Actor:
         width = architecture.hidden if architecture.recurrent else 0
         self.memory = torch.zeros(*self.last_actions.shape, width, device=device)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def act(self, frame: Frame, epsilon: float = 0, draws: Tensor | None = None) -> Tensor:
         """[batch, agents] greedy actions, but a random legal one where `draws` < `epsilon`."""
         seeds, recurrent = self.shape[0], self.agents.architecture.recurrent
@@ -39,7 +39,7 @@ class Actor:
         outputs = self.agents(inputs, memory)
         actions = outputs.greedy.flatten()
         if inputs.shares_outputs:
-            actions = actions.index_select(0, inputs.index.flatten())
+            actions = actions.index_select(0, inputs.outputs_index.flatten())
         actions = actions.view(self.last_actions.shape)
         if draws is not None and epsilon > 0:
             # Below epsilon a draw is still uniform, so it also picks the action.

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from modfact.envs.protocol import Frame, Spec
 from modfact.mixers.rows import AgentOutputs
-from modfact.training.distinct import distinct, flat_index, pick
+from modfact.training.distinct import flat_index, merge_rows, pick
 from modfact.training.gru import gru
 from modfact.training.scaling import Standardiser
 
@@ -59,14 +59,13 @@ class Agents(nn.Module):
         self.actions = max(architecture.action_counts)
         self.padded = min(architecture.action_counts) < self.actions
         roles = torch.tensor(architecture.roles)
-        exists = torch.zeros(int(roles.max()) + 1, self.actions, dtype=torch.bool)
-        exists[roles] = torch.arange(self.actions) < counts[:, None]
+        exists = torch.arange(self.actions) < counts[:, None]
         self.register_buffer("roles", roles, persistent=False)
         self.register_buffer("exists", exists, persistent=False)
 
         self.standardise = Standardiser(architecture.observation_size, seeds)
         self.observed = nn.Linear(architecture.observation_size, hidden)
-        self.role = _lookup(len(exists), hidden, architecture.observation_size)
+        self.role = _lookup(int(roles.max()) + 1, hidden, architecture.observation_size)
         if architecture.recurrent:
             self.last_action = _lookup(self.actions + 1, hidden, architecture.observation_size)
             self.memory = nn.Linear(hidden, 3 * hidden)
@@ -80,38 +79,42 @@ class Agents(nn.Module):
         """
         shape = frame.observations.shape[:-1]
         observations = frame.observations.flatten(1, 3)
-        roles = self.roles.expand(shape).flatten(1)
         available = None if frame.available is None else frame.available.flatten(1, 3)
-        last = None if last_actions is None else (last_actions + 1).flatten(1)
-        rows = roles.shape[1]
-        merged = False
-        if merge and rows >= _WORTH_MERGING and not observations.is_floating_point():
-            groups = roles if last is None else last.add(roles, alpha=self.actions + 1)
-            index, first = distinct(groups, observations)
-            if available is not None and last is None:
-                index, first = distinct(index, available)
-            merged = 2 * first.shape[1] < rows
-        if not merged:
-            index = torch.arange(rows, device=roles.device).expand(len(roles), -1)
-        else:
-            observations, roles = pick(observations, first), roles.gather(1, first)
-            if last is not None:
-                last = last.gather(1, first)
-            elif available is not None:
-                available = pick(available, first)
         if available is None and self.padded:
-            available = self.exists[roles if last is None else self.roles.expand(shape).flatten(1)]
-        index = flat_index(index, roles.shape[1]).view(shape)
-        return Inputs(self.standardise(observations), roles, last, available, index, merged)
+            available = self.exists.expand(*shape, -1).flatten(1, 3)
+        last = None if last_actions is None else (last_actions + 1).flatten(1)
+        rows, merged = observations.shape[1], None
+        if merge and rows >= _WORTH_MERGING and not observations.is_floating_point():
+            roles = self.roles.expand(shape).flatten(1)
+            if last is None:
+                merged = merge_rows(roles, [observations, available], rows)
+            else:
+                merged = merge_rows(last.add(roles, alpha=self.actions + 1), [observations], rows)
+        if merged is None:
+            return Inputs(shape, self.standardise(observations), last, available)
+        first, numbers = merged
+        if last is not None:
+            last = last.gather(1, first)
+        elif available is not None:
+            available = pick(available, first)
+        observations = self.standardise(pick(observations, first))
+        index = flat_index(numbers, first.shape[1]).view(shape)
+        return Inputs(shape, observations, last, available, roles.gather(1, first), index)
 
     def forward(self, inputs: "Inputs", memory: Tensor | None = None) -> AgentOutputs:
         """One entry for each of `inputs.outputs_index`. `memory` is the GRU's state so far."""
-        hidden = self.observed(inputs.observations) + self.role(inputs.roles)
-        if inputs.last_actions is None:
-            features = self.middle(hidden.relu_()).relu_()
+        hidden = self.observed(inputs.observations)
+        if inputs.roles is None:
+            roles = self.role.weight.index_select(1, self.roles)[:, None]
+            hidden = (hidden.view(len(hidden), -1, *roles.shape[2:]) + roles).view_as(hidden)
         else:
-            gates = self.middle(hidden.add_(self.last_action(inputs.last_actions)).relu_())
-            by_time = inputs.index.transpose(0, 1).flatten(1)
+            hidden = hidden.add_(self.role(inputs.roles))
+        if inputs.last_actions is None:
+            features = self.middle(hidden.relu()).relu_()
+        else:
+            gates = self.middle((hidden + self.last_action(inputs.last_actions)).relu_())
+            index = inputs.every_row if inputs.index is None else inputs.index
+            by_time = index.transpose(0, 1).flatten(1)
             states = gru(gates.flatten(0, 1), by_time, memory, self.memory.weight, self.memory.bias)
             features = states.flatten(1, 2)
         return AgentOutputs(self.utilities(features), features, inputs.available)
@@ -119,28 +122,31 @@ class Agents(nn.Module):
 
 @dataclass(frozen=True)
 class Inputs:
-    """The different rows among some frames. Each tensor but `index` is [seeds, entries, ...]."""
+    """The rows of some frames, or only the different ones. Tensors are [seeds, entries, ...]."""
 
+    shape: torch.Size
+    """[seeds, time, batch, agents]"""
     observations: Tensor
-    roles: Tensor
     last_actions: Tensor | None
     available: Tensor | None
     """One row for each output."""
-    index: Tensor
-    """[seeds, time, batch, agents] each agent's place among all seeds' entries."""
-    merged: bool
+    roles: Tensor | None = None
+    index: Tensor | None = None
+    """`shape`: each agent's place among all seeds' entries. None, like `roles`, if not merged."""
 
     @property
     def shares_outputs(self) -> bool:
         """Equal inputs give equal outputs only where there is no memory."""
-        return self.merged and self.last_actions is None
+        return self.index is not None and self.last_actions is None
+
+    @property
+    def every_row(self) -> Tensor:
+        return torch.arange(self.shape.numel(), device=self.observations.device).view(self.shape)
 
     @property
     def outputs_index(self) -> Tensor:
-        """[seeds, time, batch, agents] each agent's place among all seeds' outputs."""
-        if self.merged and not self.shares_outputs:
-            return torch.arange(self.index.numel()).view(self.index.shape)
-        return self.index
+        """`shape`: each agent's place among all seeds' outputs."""
+        return self.every_row if self.index is None or not self.shares_outputs else self.index
 
 
 def _lookup(entries: int, width: int, inputs: int) -> nn.Embedding:

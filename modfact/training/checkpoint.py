@@ -17,6 +17,7 @@ _COUNTERS = ("step", "updates", "seconds", "calibrate_at")
 def save_checkpoint(path: PathLike, trainer: Trainer, settings: Mapping[str, Any]) -> None:
     """A finished run needs no replay, so its checkpoint is small."""
     trainer.check()
+    trainer.replay.flush()
     # Weights are views of one tensor, which the file format does not allow.
     tensors = {name: each.clone() for name, each in _learned(trainer).items()}
     if not trainer.finished:
@@ -49,7 +50,7 @@ def load_checkpoint(path: PathLike, trainer: Trainer, settings: Mapping[str, Any
                 k.removeprefix("batch."): v for k, v in tensors.items() if k.startswith("batch.")
             }
             trainer.batch.load_state_dict(own)
-            trainer.frame = trainer.replay.current()
+            trainer.replay.resume()
     except (KeyError, TypeError, RuntimeError) as error:
         raise ModfactError(f"The checkpoint {path} is damaged: {error}.") from None
 

@@ -1,5 +1,7 @@
 """Finding equal rows in a batch, so that a network evaluates each once."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from numba import njit
@@ -16,14 +18,30 @@ def distinct(groups: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
 
     Returns:
         numbers: [copies, rows] each row's number.
-        first: [copies, most numbers] the first row that has each number; padded with row 0.
+        first: [copies, about the most numbers] the first row that has each number; padded with row 0.
 
     >>> distinct(torch.tensor([[0, 0, 0, 1]]), torch.tensor([[[5], [7], [5], [5]]]))
     (tensor([[0, 1, 0, 2]]), tensor([[0, 1, 3]]))
     """
-    raw = table.contiguous().view(torch.uint8).numpy()
+    raw = table.contiguous().numpy().view(np.uint8)
+    # Wider words make fewer of them.
+    raw = raw.view(np.uint64) if raw.shape[-1] % 8 == 0 else raw
     numbers, first, most = _number_rows(groups.contiguous().numpy(), raw.ravel(), raw.shape[-1])
+    # oneDNN compiles a kernel for each size that it meets, so keep to eight sizes in an octave.
+    most += -most % (1 << max(most.bit_length() - 4, 0))
     return torch.from_numpy(numbers), torch.from_numpy(first[:, :most])
+
+
+def merge_rows(
+    groups: Tensor, tables: Sequence[Tensor | None], needed: int
+) -> tuple[Tensor, Tensor] | None:
+    """`distinct` over several tables, as (first, numbers); None if it spares few of `needed` rows."""
+    for table in tables:
+        if table is not None:
+            groups, first = distinct(groups, table)
+            if 4 * first.shape[1] > 3 * needed:
+                return None
+    return first, groups
 
 
 def pick(values: Tensor, rows: Tensor) -> Tensor:
@@ -42,9 +60,9 @@ def flat_index(index: Tensor, size: int) -> Tensor:
 
 @njit(cache=True)
 def _number_rows(
-    groups: NDArray[np.int64], raw: NDArray[np.uint8], width: int
+    groups: NDArray[np.int64], raw: NDArray[np.unsignedinteger], width: int
 ) -> tuple[NDArray[np.int64], NDArray[np.int64], int]:
-    """Open addressing on the rows' bytes; a hit counts only if the rows really are equal."""
+    """Open addressing on the rows' words; a hit counts only if the rows really are equal."""
     copies, rows = groups.shape
     numbers, first = np.empty_like(groups), np.zeros_like(groups)
     bits = 4
@@ -59,15 +77,15 @@ def _number_rows(
             # Unsigned offsets spare the check for negative indices.
             start, group = np.uint64(copy * rows + row) * size, groups[copy, row]
             code = np.uint64(group) * mix
-            for byte in range(size):
-                code = code * np.uint64(33) + raw[start + byte]
+            for word in range(size):
+                code = code * np.uint64(1_000_003) + raw[start + word]
             slot = np.int64((code * mix) >> np.uint64(64 - bits))
             while slots[slot] >= 0:
                 seen = first[copy, slots[slot]]
                 other = np.uint64(copy * rows + seen) * size
                 same = groups[copy, seen] == group
-                for byte in range(size):
-                    if raw[start + byte] != raw[other + byte]:
+                for word in range(size):
+                    if raw[start + word] != raw[other + word]:
                         same = False
                         break
                 if same:

@@ -1,15 +1,22 @@
-"""A GRU whose input gates come from a table, with a hand-written backward pass.
+"""A GRU whose input gates come from a table. The equations are those of `torch.nn.GRU`.
 
 With discrete observations, the input half of a GRU sees few different rows, so it is evaluated
-once for each and looked up. The equations are those of `torch.nn.GRU`.
+once for each and looked up. On the CPU, all of a step's elementwise work is one compiled loop.
 """
 
 from typing import Any
 
+import numpy as np
 import torch
+from numba import njit
+from numpy.typing import NDArray
 from torch import Tensor
 
 from modfact.training.products import product, weight_gradient
+
+Floats = NDArray[np.float32]
+# Neither flag lets the compiler assume that values are finite, so a NaN still shows in the loss.
+_compiled = njit(cache=True, fastmath={"contract", "arcp"}, error_model="numpy")
 
 
 def gru(table: Tensor, index: Tensor, start: Tensor | None, weight: Tensor, bias: Tensor) -> Tensor:
@@ -21,71 +28,151 @@ def gru(table: Tensor, index: Tensor, start: Tensor | None, weight: Tensor, bias
         start: [copies, rows, hidden], or None for zeros. Gets no gradient.
         weight, bias: [copies, hidden, 3 * hidden], [copies, 1, 3 * hidden] for the state's terms.
     """
-    if start is None:
-        start = table.new_zeros(len(weight), index.shape[1] // len(weight), weight.shape[1])
+    if not (table.is_cpu and table.dtype == torch.float32):
+        return plain_gru(table, index, start, weight, bias)
     if torch.is_grad_enabled() and weight.requires_grad:
-        return _GRU.apply(table, index, start, weight, bias)
-    return _unroll(table, index, start, weight, bias, None)
+        return _GRU.apply(table, index, start, weight, bias).transpose(0, 1)
+    return _unroll(table, index, start, weight, bias, None).transpose(0, 1)
+
+
+def plain_gru(
+    table: Tensor, index: Tensor, start: Tensor | None, weight: Tensor, bias: Tensor
+) -> Tensor:
+    """`gru` on any device."""
+    copies, hidden, _ = weight.shape
+    state = table.new_zeros(copies, index.shape[1] // copies, hidden) if start is None else start
+    states = []
+    for inputs in table[index].unflatten(1, (copies, -1)):
+        own = bias.baddbmm(state, weight)
+        reset, keep = (inputs[..., :-hidden] + own[..., :-hidden]).sigmoid().chunk(2, -1)
+        new = torch.addcmul(inputs[..., -hidden:], reset, own[..., -hidden:]).tanh()
+        state = torch.lerp(new, state, keep)
+        states.append(state)
+    return torch.stack(states, 1)
 
 
 def _unroll(
     table: Tensor,
     index: Tensor,
-    state: Tensor,
+    start: Tensor | None,
     weight: Tensor,
     bias: Tensor,
-    tape: list[tuple[Tensor, ...]] | None,
+    tape: list[tuple[Tensor, Tensor, Floats]] | None,
 ) -> Tensor:
-    copies, rows, hidden = state.shape
-    states = state.new_empty(copies, len(index), rows, hidden)
-    for entries, out in zip(index, states.unbind(1), strict=True):
-        inputs = table.index_select(0, entries).view(copies, rows, -1)
-        own = product(state, weight, bias)
-        input_gates, input_new = inputs.split([2 * hidden, hidden], -1)
-        own_gates, own_new = own.split([2 * hidden, hidden], -1)
-        reset, keep = (input_gates + own_gates).sigmoid_().split(hidden, -1)
-        # tanh(x) = 2 sigmoid(2x) - 1, and torch's sigmoid is several times faster.
-        new = torch.addcmul(input_new, reset, own_new).mul_(2).sigmoid_().mul_(2).sub_(1)
+    """[time, copies, rows, hidden]. `tape` gets each step's earlier state, gates and candidate."""
+    copies, hidden, _ = weight.shape
+    states = table.new_empty(len(index), copies, index.shape[1] // copies, hidden)
+    state = torch.zeros_like(states[0]) if start is None else start
+    inputs, entries = table.detach().contiguous().numpy(), index.contiguous().numpy()
+    for step, after in enumerate(states):
+        if step == 0 and start is None:
+            gates = bias.repeat(1, after.shape[1], 1)
+        else:
+            gates = product(state, weight, bias)
+        new = _step(inputs, entries[step], _rows(gates), _rows(state), _rows(after))
         if tape is not None:
-            tape.append((reset, keep, new, own_new))
-        state = torch.lerp(new, state, keep, out=out)
+            tape.append((state, gates, new))
+        state = after
     return states
 
 
 class _GRU(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, table: Tensor, index: Tensor, start: Tensor, weight: Tensor, bias: Tensor
+        ctx: Any, table: Tensor, index: Tensor, start: Tensor | None, weight: Tensor, bias: Tensor
     ) -> Tensor:
         ctx.tape = []
-        states = _unroll(table, index, start, weight, bias, ctx.tape)
-        ctx.save_for_backward(table, index, start, weight, states)
-        return states
+        ctx.save_for_backward(table, index, weight, bias)
+        # Detached, or the tape's views of it would keep the graph alive for ever.
+        return _unroll(table, index, start, weight, bias, ctx.tape).detach()
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, Tensor, Tensor]:
-        table, index, start, weight, states = ctx.saved_tensors
-        copies, steps, rows, hidden = grad.shape
-        to_table, to_weight = torch.zeros_like(table), torch.zeros_like(weight)
-        to_new_bias = grad.new_zeros(copies, rows, hidden)
-        to_state = torch.zeros_like(to_new_bias)
-        to_gates = grad.new_empty(copies, rows, 3 * hidden)
-        to_reset, to_keep, to_new = to_gates.split(hidden, -1)
-        sigmoid_backward = torch.ops.aten.sigmoid_backward.grad_input
-        for step in reversed(range(steps)):
-            reset, keep, new, own_new = ctx.tape.pop()
-            state = states[:, step - 1] if step else start
-            total = to_state.add_(grad[:, step])
-            kept = total * keep
-            torch.ops.aten.tanh_backward.grad_input(total - kept, new, grad_input=to_new)
-            sigmoid_backward((state - new).mul_(total), keep, grad_input=to_keep)
-            sigmoid_backward(to_new * own_new, reset, grad_input=to_reset)
-            to_table.index_add_(0, index[step], to_gates.flatten(0, 1))
-            # The state's term in the candidate passes through the reset gate; the input's does not.
-            to_new_bias.add_(to_new.mul_(reset))
-            to_weight += weight_gradient(state, to_gates)
+        table, index, weight, bias = ctx.saved_tensors
+        to_table, to_weight, to_bias = (
+            each.new_zeros(each.shape) for each in (table, weight, bias)
+        )
+        entries, to_inputs = index.contiguous().numpy(), to_table.numpy()
+        grad, to_state = grad.contiguous(), grad.new_zeros(grad.shape[1:])
+        # A window's last frame is only bootstrapped from, and so usually has no gradient.
+        for step in reversed(range(len(grad) - (not _rows(grad[-1]).any()))):
+            state, gates, new = ctx.tape[step]
+            to_state += grad[step]
+            _step_back(to_inputs, entries[step], _rows(gates), _rows(state), new, _rows(to_state))
+            to_weight += weight_gradient(state, gates)
+            to_bias += gates.sum(1, keepdim=True)
             if step:
-                to_state = product(to_gates, weight.mT).add_(kept)
-        to_gate_bias = to_table.view(copies, -1, 3 * hidden)[..., : 2 * hidden].sum(1, keepdim=True)
-        to_bias = torch.cat([to_gate_bias, to_new_bias.sum(1, keepdim=True)], -1)
+                to_state += product(gates, weight.mT)
+        ctx.tape = None
         return to_table, None, None, to_weight, to_bias
+
+
+def _rows(values: Tensor) -> Floats:
+    return values.numpy(force=True).reshape(-1, values.shape[-1])
+
+
+@_compiled
+def _sigmoid(x: np.float32) -> np.float32:
+    """Within float32's rounding. A call to `exp` would stop the loops from being vectorised."""
+    real = np.float32
+    power = -x * real(np.log2(np.e))
+    power = real(-60) if power < real(-60) else power
+    power = real(60) if power > real(60) else power
+    whole = np.rint(power)
+    rest = (power - whole) * real(np.log(2))
+    series = real(1 / 24) + rest * (real(1 / 120) + rest * real(1 / 720))
+    series = real(1) + rest * (
+        real(1) + rest * (real(1 / 2) + rest * (real(1 / 6) + rest * series))
+    )
+    two_to_the_whole = np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+    return real(1) / (real(1) + series * two_to_the_whole)
+
+
+@_compiled
+def _step(
+    table: Floats, entries: NDArray[np.int64], gates: Floats, before: Floats, after: Floats
+) -> Floats:
+    """Fill `after` and return the candidates. The reset and update gates replace their terms."""
+    rows, hidden = before.shape
+    candidates, one, two = np.empty_like(before), np.float32(1), np.float32(2)
+    for row in range(rows):
+        inputs, own, new = table[entries[row]], gates[row], candidates[row]
+        for unit in range(2 * hidden):
+            own[unit] = _sigmoid(own[unit] + inputs[unit])
+        input_new, keep, own_new = inputs[2 * hidden :], own[hidden:], own[2 * hidden :]
+        for unit in range(hidden):
+            new[unit] = two * _sigmoid(two * (input_new[unit] + own[unit] * own_new[unit])) - one
+        for unit in range(hidden):
+            after[row, unit] = new[unit] + keep[unit] * (before[row, unit] - new[unit])
+    return candidates
+
+
+@_compiled
+def _step_back(
+    to_table: Floats,
+    entries: NDArray[np.int64],
+    gates: Floats,
+    before: Floats,
+    candidates: Floats,
+    to_state: Floats,
+) -> None:
+    """Add to `to_table`. `gates` becomes its own gradient, and `to_state` the part that was kept."""
+    rows, hidden = before.shape
+    one, to_new = np.float32(1), np.empty(hidden, np.float32)
+    for row in range(rows):
+        own, new, total = gates[row], candidates[row], to_state[row]
+        keep, own_new, to_inputs = own[hidden:], own[2 * hidden :], to_table[entries[row]]
+        for unit in range(hidden):
+            replaced = total[unit] * (one - keep[unit])
+            to_new[unit] = replaced * (one - new[unit] * new[unit])
+            total[unit] *= keep[unit]
+            keep[unit] *= replaced * (before[row, unit] - new[unit])
+        for unit in range(hidden):
+            through_reset = to_new[unit] * own[unit]
+            own[unit] = through_reset * own_new[unit] * (one - own[unit])
+            own_new[unit] = through_reset
+        to_input_new = to_inputs[2 * hidden :]
+        for unit in range(2 * hidden):
+            to_inputs[unit] += own[unit]
+        for unit in range(hidden):
+            to_input_new[unit] += to_new[unit]

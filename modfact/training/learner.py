@@ -33,8 +33,12 @@ class Learner:
         self.merge = config.merge_rows and config.device == "cpu"
         self.adds_values = not (config.subteam_rewards or model.mixer.independent)
 
+    def scaled(self, sample: Sample) -> Sample:
+        """`sample` with its rewards in the units that are learned."""
+        return sample._replace(reward=self.scale(sample.reward, sample.time, sample.ended))
+
     def update(self, sample: Sample, rate: float, count: int) -> Tensor:
-        """Take update number `count` (from 1), and return each seed's loss."""
+        """Take update number `count` (from 1) on a `scaled` sample; return each seed's loss."""
         gradient, loss, error = self.gradient(sample)
         self.optimiser.step(gradient, rate, count)
         self.model.level.sub_(error, alpha=_LEVEL_RATE)
@@ -51,9 +55,8 @@ class Learner:
         size = -(-batch // passes)
         share = (sample.valid / sample.valid.sum((1, 2), keepdim=True))[..., None]
         totals: list[Tensor] = []
-        for start in range(0, batch, size):
-            part = sample if size >= batch else sample.columns(start, start + size)
-            loss, error = self.loss(part, share[:, :, start : start + size])
+        for part, part_share in zip(sample.split(size), share.split(size, 2), strict=True):
+            loss, error = self.loss(part, part_share)
             gradient = self.optimiser.flat_gradient(loss.sum(), self.parameters)
             found = [gradient, loss.detach(), error]
             totals = [a.add_(b) for a, b in zip(totals, found, strict=True)] if totals else found
@@ -118,7 +121,7 @@ class Learner:
 
     def targets(self, sample: Sample, next_values: Tensor) -> Tensor:
         return lambda_returns(
-            self.scale(sample.reward, sample.time, sample.ended),
+            sample.reward,
             self.total(next_values, self.lagged),
             sample.ended[..., None],
             sample.valid[..., None],

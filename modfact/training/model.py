@@ -14,14 +14,12 @@ from modfact.mixers.base import Mixer, Shape
 from modfact.mixers.rows import AgentOutputs, Rows
 from modfact.training.agents import Agents, Architecture, Inputs
 from modfact.training.config import TrainConfig
-from modfact.training.distinct import distinct, pick
+from modfact.training.distinct import merge_rows, pick
 from modfact.training.layout import Layout
 from modfact.training.scaling import Standardiser
 from modfact.training.stacking import can_stack, stack
 
 KIND_WIDTH = 16
-# Subteams with a wider state than this seldom repeat, so looking for repeats would not pay.
-_MERGE_WIDTH = 96
 _SEEDING = threading.Lock()
 
 
@@ -104,38 +102,37 @@ class Model(nn.Module):
         """
         layout = self.layout
         index = layout.members(inputs.outputs_index)
-        state, present = layout.local_state(frame), layout.present(frame)
-        kinds = layout.kinds.expand(index.shape[:-1])
-        merge = inputs.shares_outputs and not state.is_floating_point()
-        merge = merge and state.shape[-1] <= _MERGE_WIDTH and index.shape[-1] <= _MERGE_WIDTH
-        state = state.expand(*index.shape[:-1], -1)
+        state = self.by_copy(layout.local_state(frame).expand(*index.shape[:-1], -1))
+        kinds, present = self.by_copy(layout.kinds.expand(index.shape[:-1])), layout.present(frame)
+        present = None if present is None else self.by_copy(present)
+        index, taken = self.by_copy(index), self.by_copy(layout.members(actions))
 
-        def part(times: slice, actions: Tensor | None, merge: bool) -> Selection:
-            def arranged(values: Tensor) -> Tensor:
-                return self.by_copy(values[:, times])
+        def selection(
+            rows: Tensor | slice, numbers: Tensor | None = None, actions: Tensor | None = None
+        ) -> Selection:
+            def part(values: Tensor) -> Tensor:
+                return values[:, rows] if isinstance(rows, slice) else pick(values, rows)
 
-            columns = [arranged(index), arranged(state), arranged(kinds)]
-            columns += [actions, None if present is None else arranged(present)]  # type: ignore[list-item]
-            numbers = None
-            if merge:
-                numbers, first = _merge(columns[2], [*columns[:2], *columns[3:]])
-                if 4 * first.shape[1] < 3 * numbers.shape[1]:
-                    columns = [each if each is None else pick(each, first) for each in columns]
-                else:
-                    numbers = None
-            rows, local, kind, taken, alive = columns
             return Selection(
-                rows,
-                self.standardise(local),
-                kind,
-                None if taken is None else taken.long(),
-                None if alive is None else alive.float(),
+                part(index),
+                self.standardise(part(state)),
+                part(kinds),
+                None if actions is None else part(actions).long(),
+                None if present is None else part(present).float(),
                 numbers,
             )
 
-        taken = self.by_copy(layout.members(actions))
-        now = part(slice(None, -1), taken, merge and not every_step)
-        return now, part(slice(0 if every_step else 1, None), None, merge)
+        # Time is the outermost axis of the rows, so each of these is a range of them.
+        now, later = slice(taken.shape[1]), slice(0 if every_step else -taken.shape[1], None)
+        merged = None
+        if inputs.shares_outputs and not state.is_floating_point():
+            merged = merge_rows(kinds, [state, index, present], taken.shape[1])
+        if merged is None:
+            return selection(now, None, taken), selection(later)
+        first, numbers = merged
+        steps = None if every_step else merge_rows(numbers[:, now], [taken], taken.shape[1])
+        taken_rows = selection(now, None, taken) if steps is None else selection(*steps, taken)
+        return taken_rows, selection(first, numbers[:, later])
 
     def rows(self, selection: Selection, outputs: AgentOutputs, actions: Tensor | None) -> Rows:
         state = selection.state
@@ -160,11 +157,3 @@ class Model(nn.Module):
             values = values.gather(1, selection.numbers)
         values = values if self.shared else values.T
         return values.reshape(self.seeds, -1, batch, self.layout.subteams)
-
-
-def _merge(kinds: Tensor, tables: Sequence[Tensor | None]) -> tuple[Tensor, Tensor]:
-    numbers = kinds
-    for table in tables:
-        if table is not None:
-            numbers, first = distinct(numbers, table)
-    return numbers, first

@@ -6,29 +6,34 @@ import torch
 from torch import Tensor
 
 # Below this many multiplications, setting oneDNN up costs more than it saves.
-_LARGE = 3_000_000
+_LARGE = 2_000_000
 _ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()
 
 
 def _is_large(inputs: Tensor, outputs: int) -> bool:
     """Whether to use oneDNN, which is about twice as fast as MKL on AMD processors."""
-    large = inputs.numel() * outputs >= _LARGE and min(inputs.shape[-1], outputs) >= 16
-    return (
-        large and _ONEDNN and len(inputs) == 1 and inputs.is_cpu and inputs.dtype == torch.float32
-    )
+    _, rows, width = inputs.shape
+    # A narrow matrix takes as long as one that fills a vector register.
+    large = max(rows, 16) * max(width, 16) * max(outputs, 16) >= _LARGE
+    return large and _ONEDNN and inputs.is_cpu and inputs.dtype == torch.float32
 
 
 def product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """[copies, rows, in] by [copies, in, out], plus [copies, 1, out]. Not differentiable."""
-    if _is_large(inputs, weight.shape[-1]):
-        flat_bias = None if bias is None else bias.flatten()
-        linear = torch.ops.mkldnn._linear_pointwise
-        return linear(inputs, weight[0].T, flat_bias, "none", [], "")
-    return inputs.bmm(weight) if bias is None else bias.baddbmm(inputs, weight)
+    if not _is_large(inputs, weight.shape[-1]):
+        return inputs.bmm(weight) if bias is None else bias.baddbmm(inputs, weight)
+    linear = torch.ops.mkldnn._linear_pointwise.default
+    parts = [
+        linear(inputs[i], weight[i].T, None if bias is None else bias[i, 0], "none", [], "")
+        for i in range(len(inputs))
+    ]
+    return parts[0][None] if len(parts) == 1 else torch.stack(parts)
 
 
 def affine(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """`product`, with gradients."""
+    if not torch.is_grad_enabled():
+        return product(inputs, weight, bias)
     if _is_large(inputs, weight.shape[-1]):
         return _LargeAffine.apply(inputs, weight, bias)
     return bias.baddbmm(inputs, weight)
@@ -36,14 +41,18 @@ def affine(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
 def weight_gradient(inputs: Tensor, grad: Tensor) -> Tensor:
     """[copies, in, out] from `inputs` [copies, rows, in] and `grad` [copies, rows, out]."""
-    return product(inputs.mT, grad)
+    # oneDNN copies a transposed left factor, so the narrower one goes there.
+    if inputs.shape[-1] <= grad.shape[-1]:
+        return product(inputs.mT, grad)
+    return product(grad.mT, inputs).mT
 
 
 class _LargeAffine(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         ctx.save_for_backward(inputs, weight)
-        return product(inputs, weight, bias)
+        # Detached, because autograd forbids changing a view in place.
+        return product(inputs, weight, bias).detach()
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor, Tensor]:

@@ -1,13 +1,17 @@
 """Recent experience, kept on the training device in its own small types."""
 
 import math
+from collections.abc import Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from modfact.envs.protocol import Frame, Spec
+from modfact.envs.protocol import Frame, Spec, Step
 from modfact.errors import ModfactError
+
+_MOST_WAITING = 32
 
 
 class Sample(NamedTuple):
@@ -17,17 +21,21 @@ class Sample(NamedTuple):
     """One more in time than the rest."""
     actions: Tensor
     reward: Tensor
-    """[seeds, time, batch, parts of the team reward] float64."""
+    """[seeds, time, batch, parts of the team reward]"""
     time: Tensor
     """How many steps of the episode came before."""
     ended: Tensor
     valid: Tensor
     """False past the end of an episode, where the rest is finite but means nothing."""
 
-    def columns(self, start: int, stop: int) -> "Sample":
-        """Some of the windows."""
-        frame = Frame(*(each if each is None else each[:, :, start:stop] for each in self.frame))
-        return Sample(frame, *(each[:, :, start:stop] for each in self[1:]))  # type: ignore[index]
+    def split(self, size: int) -> list["Sample"]:
+        """The windows, `size` at a time."""
+        if size >= self.valid.shape[2]:
+            return [self]
+        frames = (repeat(None) if each is None else each.split(size, 2) for each in self.frame)
+        steps = (self.actions, self.reward, self.time, self.ended, self.valid)
+        columns = zip(map(Frame, *frames), *(each.split(size, 2) for each in steps), strict=True)
+        return [Sample(*parts) for parts in columns]
 
 
 def slot_types(spec: Spec, reward_parts: int) -> dict[str, tuple[tuple[int, ...], torch.dtype]]:
@@ -64,11 +72,13 @@ class Replay:
 
     A frame's slot also holds the step taken from it. Episodes are cut into windows of at most
     `window` steps (None: not cut), and every stored window is equally likely to be drawn.
+    Call `flush` before reading.
     """
 
     def __init__(
         self,
         spec: Spec,
+        first: Frame,
         *,
         seeds: int,
         envs: int,
@@ -90,25 +100,45 @@ class Replay:
         # for each frame how many were begun before it.
         self.cursor, self.time, self.windows = self.counters
         self.row = torch.arange(rows, device=device)
-        self.one_step = torch.tensor([[1], [1], [0]], device=device)
+        # Steps wait here and are written together, which costs little more than writing one.
+        self.shown: list[Frame] = [first]
+        self.waiting: list[tuple[Frame, Tensor, Tensor, Tensor, Tensor]] = []
 
-    def show(self, frame: Frame, restarted: Tensor | None = None) -> None:
-        """Store the current frames, after those that `restarted` left their last frame behind."""
-        if restarted is not None:
-            self.cursor += restarted
-            self.time.masked_fill_(restarted, 0)
-        self._write_frame(frame, self.counters)
+    def add(self, actions: Tensor, reward: Tensor, ended: Tensor, step: Step, shown: Frame) -> None:
+        """Take in a step of every environment, and what each has `shown` since, after any reset."""
+        self.waiting.append((step.frame, actions, reward, ended, step.terminated | step.truncated))
+        self.shown.append(shown)
+        if len(self.waiting) >= min(_MOST_WAITING, self.slots // 2 - 1):
+            self.flush()
 
-    def add(
-        self, actions: Tensor, reward: Tensor, ended: Tensor, frame: Frame, keep: Tensor | None
-    ) -> None:
-        """Store a step and the frame that it led to. `keep` [rows] may leave some rows out."""
-        self._write(self.cursor, actions=actions, reward=reward, ended=ended)
-        self._write(self.windows, starts=self.cursor)
-        begins = self.time % self.window == 0 if self.window else self.time == 0
-        self.windows += begins if keep is None else begins & keep
-        self._write_frame(frame, self.counters + self.one_step)
-        self.counters[:2] += 1 if keep is None else keep
+    def flush(self) -> None:
+        """Write the waiting steps."""
+        if not self.waiting:
+            return
+        led_to, *columns = zip(*self.waiting, strict=True)
+        actions, reward, ended, done = map(torch.stack, columns)
+        # Axis 0 runs over the frames shown: one more than the steps.
+        count = torch.arange(len(self.shown), device=done.device)[:, None]
+        restarted = torch.constant_pad_nd(done, (0, 0, 1, 0))
+        frames = self.cursor + count + restarted.cumsum(0)
+        time = count - torch.where(restarted, count, -self.time).cummax(0).values
+        into_window = time % self.window if self.window else time
+        begins = into_window == 0
+        begun = self.windows + begins.cumsum(0)
+        windows = begun - begins.long()
+        self._write(frames[:-1] + 1, **self._fields(led_to), time=time[:-1] + 1, window=begun[:-1])
+        self._write(frames, **self._fields(self.shown), time=time, window=windows)
+        self._write(frames[:-1], actions=actions, reward=reward, ended=ended)
+        self._write(begun[:-1] - 1, starts=(frames - into_window)[:-1])
+        self._counters_before, now = torch.stack([frames[-2:], time[-2:], windows[-2:]], 1)
+        self.counters.copy_(now)
+        self.shown, self.waiting = self.shown[-1:], []
+
+    def take_back(self, kept: int) -> None:
+        """Forget the last step of all but each seed's first `kept` environments, to end a run."""
+        self.flush()
+        stays = self.row % self.envs < kept
+        self.counters.copy_(torch.where(stays, self.counters, self._counters_before))
 
     def sample(self, draws: Tensor) -> Sample:
         """One window for each of `draws` [seeds, batch], which are uniform on [0, 1)."""
@@ -151,9 +181,9 @@ class Replay:
         frames = (self.cursor[:, None] - age).clamp(min=0)
         return self._frame(self._places(frames, self.row[:, None]).view(self.seeds, -1))
 
-    def current(self) -> Frame:
-        """The frames [rows, ...] that the next step starts from."""
-        return self._frame(self._places(self.cursor, self.row))
+    def resume(self) -> None:
+        """Go on from the stored frames, once `counters` and `tensors` are loaded."""
+        self.shown = [self._frame(self._places(self.cursor, self.row))]
 
     def tensors(self) -> dict[str, Tensor]:
         """The parts in use, as views: save them, or load into them after `counters`."""
@@ -174,12 +204,12 @@ class Replay:
     def _read(self, name: str, frames: Tensor, row: Tensor) -> Tensor:
         return self._take(name, self._places(frames, row))
 
-    def _write_frame(self, frame: Frame, counters: Tensor) -> None:
-        cursor, time, windows = counters
-        fields = {name: value for name, value in frame._asdict().items() if name in self.store}
-        self._write(cursor, **fields, time=time, window=windows)
+    def _fields(self, frames: Sequence[Frame]) -> dict[str, Tensor]:
+        columns = zip(Frame._fields, zip(*frames, strict=True), strict=True)
+        return {name: torch.stack(values) for name, values in columns if name in self.store}
 
     def _write(self, frames: Tensor, **fields: Tensor) -> None:
-        places = self._places(frames, self.row)
+        """`frames` is [time, rows], and each field [time, rows, ...]."""
+        places = self._places(frames, self.row).flatten()
         for name, values in fields.items():
-            self.store[name].index_copy_(0, places, values.to(self.store[name].dtype))
+            self.store[name].index_copy_(0, places, values.flatten(0, 1).to(self.store[name].dtype))

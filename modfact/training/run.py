@@ -173,6 +173,8 @@ def train_seeds(
 def _torch_settings(threads: int) -> Iterator[None]:
     before = torch.get_num_threads()
     torch.set_num_threads(threads)
+    # The averages of a unit that never fires decay into denormal numbers, which are slow.
+    torch.set_flush_denormal(True)
     # glibc hands freed memory back to the system, to be faulted in again at the next update,
     # unless it has once seen a larger block freed.
     torch.empty(31 * 2**20, dtype=torch.uint8)
@@ -181,3 +183,4 @@ def _torch_settings(threads: int) -> Iterator[None]:
             yield
     finally:
         torch.set_num_threads(before)
+        torch.set_flush_denormal(False)

@@ -15,12 +15,15 @@ from modfact.training.acting import Actor, play
 from modfact.training.config import TrainConfig
 from modfact.training.learner import Learner
 from modfact.training.model import Model
-from modfact.training.replay import Replay, slots_needed
+from modfact.training.replay import Replay, replay_bytes, slots_needed
 
 # The deviation of the scaled team reward, per square root of the team's size.
 REWARD_SPREAD = 0.25
 # The fewest windows in an update, however long they are.
 MIN_WINDOWS = 8
+# Play and updates alternate in rounds of this many steps, which share the cost of the replay.
+ROUND_STEPS = 256
+_SAMPLE_BYTES = 2**21
 
 
 class Evaluation(NamedTuple):
@@ -65,8 +68,20 @@ class Trainer:
         self.payees = None
         if config.subteam_rewards:
             self.payees = _payees(subteams, self.model.mixer.independent).to(device)
+        length = ((spec.horizon or config.batch_size) if config.recurrent else config.window) or 1
+        self.windows = max(config.batch_size // length, min(MIN_WINDOWS, config.batch_size))
+        sample_bytes = replay_bytes(spec, 1, self.windows * (length + 1))
+        self.samples_at_once = max(1, _SAMPLE_BYTES // sample_bytes)
+        self.streams = {
+            name: Streams(self._seeds(name), rows, device)
+            for name, rows in [("exploration", self.envs), ("replay", 1)]
+        }
+        self.batch = environment.start(
+            self._seeds("training"), self.envs, device, agent_rewards=config.subteam_rewards
+        )
         self.replay = Replay(
             spec,
+            self.batch.reset(),
             seeds=len(seeds),
             envs=self.envs,
             slots=slots_needed(spec, config.buffer_size, config.steps, self.envs),
@@ -74,17 +89,6 @@ class Trainer:
             reward_parts=1 if self.payees is None else self.payees.shape[1],
             device=device,
         )
-        length = (spec.horizon or config.batch_size) if config.recurrent else config.window
-        windows = max(config.batch_size // (length or 1), min(MIN_WINDOWS, config.batch_size))
-        self.streams = {
-            name: Streams(self._seeds(name), rows, device)
-            for name, rows in [("exploration", self.envs), ("replay", windows)]
-        }
-        self.batch = environment.start(
-            self._seeds("training"), self.envs, device, agent_rewards=config.subteam_rewards
-        )
-        self.frame = self.batch.reset()
-        self.replay.show(self.frame)
         self.loss = torch.zeros(len(seeds), device=device)
 
     @property
@@ -99,12 +103,8 @@ class Trainer:
                 self._evaluate_if_due()
             started = time.perf_counter()
             self._collect()
-            # Updates follow the step count alone, so that every arm gets the same number.
-            due = (config.steps - self.warmup) // config.update_every
-            learning = config.steps - self.spent - self.warmup
-            due = due * (self.step - self.spent - self.warmup) // max(learning, 1)
-            while self.updates < due:
-                self._update()
+            while (due := self._updates_due()) > 0:
+                self._update(min(due, self.samples_at_once))
             self.seconds += time.perf_counter() - started
             self._evaluate_if_due()
         except TrainingFailed:
@@ -120,9 +120,9 @@ class Trainer:
     def _collect(self) -> None:
         config, on_cpu = self.config, self.config.device == "cpu"
         falling = self._progress() / config.epsilon_share if config.epsilon_share else 1
-        epsilon = _between(config.epsilon_start, config.epsilon_end, falling)
+        epsilon = _between(config.epsilon_start, float(config.epsilon_end or 0), falling)
         draws = self.streams["exploration"].uniform(len(self.environment.spec.agents))
-        actions = self.actor.act(self.frame, epsilon, draws)
+        actions = self.actor.act(self.replay.shown[-1], epsilon, draws)
         step = self.batch.step(actions)
         taken = min(self.envs, config.steps - self.step)
         self.step += taken
@@ -131,27 +131,40 @@ class Trainer:
         reward = step.reward[:, None]
         if self.payees is not None and step.agent_rewards is not None:
             reward = step.agent_rewards @ self.payees
-        done = step.terminated | step.truncated
-        ended = done if config.finite_horizon else step.terminated
-        keep = None if taken == self.envs else self.replay.row % self.envs < taken
-        self.replay.add(actions, reward, ended, step.frame, keep)
-        self.frame = step.frame
+        shown, done = step.frame, step.terminated | step.truncated
         # Asking whether any episode ended would make the host wait for a GPU.
         if not self.finished and (not on_cpu or done.any()):
-            self.frame = self.batch.reset(done)
-            self.replay.show(self.frame, done)
+            shown = self.batch.reset(done)
             self.actor.forget(done)
+        self.replay.add(
+            actions, reward, done if config.finite_horizon else step.terminated, step, shown
+        )
+        if taken < self.envs:
+            self.replay.take_back(taken)
 
-    def _update(self) -> None:
+    def _updates_due(self) -> int:
+        """Updates follow the step count alone, so that every arm gets the same number."""
         config = self.config
+        round_steps = max(1, min(ROUND_STEPS, config.steps // 20))
+        step = self.step - self.step % round_steps
+        start, total = self.spent + self.warmup, (config.steps - self.warmup) // config.update_every
+        if self.finished:
+            return total - self.updates
+        return total * max(step - start, 0) // max(config.steps - start, 1) - self.updates
+
+    def _update(self, count: int) -> None:
+        """Make `count` updates, whose windows are drawn together."""
+        config, learner = self.config, self.learner
+        self.replay.flush()
         if self.step >= self.calibrate_at:
             self._calibrate()
-        sample = self.replay.sample(self.streams["replay"].uniform().view(len(self.seeds), -1))
+        drawn = self.replay.sample(self.streams["replay"].uniform(count * self.windows))
         share = _between(1, config.final_learning_share, 2 * self._progress() - 1)
-        self.updates += 1
-        self.loss = self.learner.update(sample, config.learning_rate * share, self.updates)
-        if config.device == "cpu" and not math.isfinite(self.loss.sum()):
-            self.check()
+        for sample in learner.scaled(drawn).split(self.windows):
+            self.updates += 1
+            self.loss = learner.update(sample, config.learning_rate * share, self.updates)
+            if config.device == "cpu" and not math.isfinite(self.loss.sum()):
+                self.check()
 
     def _calibrate(self) -> None:
         """Learn the scale of the inputs, and of the rewards once they have been seen to differ."""
