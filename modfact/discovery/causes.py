@@ -59,23 +59,21 @@ def correlated_groups(shares: Floats) -> list[list[int]]:
 
 
 def hidden_cause(actions: NDArray[np.uint8], rng: np.random.Generator) -> Features:
-    """Features [classes - 1, rows] of the best guess at what moved actions [agents, rows].
+    """Features [any, rows] of the best guesses at what moved actions [agents, rows].
 
-    It fits classes within which the agents act independently, as many as the Bayesian
-    information criterion favours, and gives each row's posterior over them.
+    It fits classes within which the agents act independently, in growing numbers until the
+    Bayesian information criterion objects, and gives each row's posteriors over them.
     """
     played = np.concatenate([row == np.unique(row)[:, None] for row in actions]).astype(np.float32)
-    sample, best = np.ascontiguousarray(played[:, :_ROWS]), None
+    sample, best, guesses = np.ascontiguousarray(played[:, :_ROWS]), -np.inf, []
+    price = (len(played) - len(actions) + 1) * np.log(sample.shape[1]) / 2
     for classes in _CLASSES:
         weights, priors, likelihood = _fit_classes(sample, len(actions), classes, rng)
-        score = (
-            likelihood - classes * (len(played) - len(actions) + 1) * np.log(sample.shape[1]) / 2
-        )
-        if best is not None and score < best[0]:
+        guesses.append(softmax((weights @ played + priors).astype(np.float64), axis=0))
+        if likelihood - classes * price < best:
             break
-        best = score, weights, priors
-    assert best is not None
-    return standardised(softmax((best[1] @ played + best[2]).astype(np.float64), axis=0))
+        best = likelihood - classes * price
+    return standardised(np.concatenate(guesses))
 
 
 def _fit_classes(

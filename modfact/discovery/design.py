@@ -46,6 +46,11 @@ class Design:
         return len(self.codes)
 
     @property
+    def recorded(self) -> range:
+        """The variables that are state columns."""
+        return range(self.agents, self.agents + len(self.states))
+
+    @property
     def rows(self) -> int:
         return self.features.shape[1]
 
@@ -65,6 +70,10 @@ class Design:
     def scope(self, term: Term) -> Term:
         """The term's agents."""
         return term[:-1] if term and term[-1] >= self.agents else term
+
+    def is_recorded(self, term: Term) -> bool:
+        """False if the term holds an inferred cause."""
+        return max(term, default=0) < self.recorded.stop
 
     def width(self, term: Term) -> int:
         return math.prod(int(self.widths[variable]) for variable in term)

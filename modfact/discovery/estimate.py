@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections import defaultdict
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,9 @@ from modfact.graphs import Hypergraph
 
 _ROWS_PER_COLUMN = 3
 _SINGLE_LEVEL = 0.01
+_LEAK = 0.15
+"""A hidden cause is only guessed at, so this share of its effect may pass for an interaction."""
+_COMMON_CAUSE = "a common cause of the actions would explain it as well"
 
 
 class Estimate:
@@ -88,7 +92,7 @@ class Estimate:
     ) -> Search:
         samples = self.samples
         design = make_design(samples.actions, samples.counts, self.states, self.steps)
-        self.shares = np.zeros((design.agents, design.agents))
+        self.shares, self.leaks = np.zeros((design.agents,) * 2), np.zeros(design.agents)
         if idle := [a for a, n in enumerate(samples.counts) if design.widths[a] < max(n - 1, 1)]:
             self._note(
                 f"Agents {brief(self._names(idle))} kept to one action or left some untried, "
@@ -101,22 +105,23 @@ class Estimate:
         settings = dataclasses.replace(
             settings, correlated=bool(groups), persistent=causes.persistent(design)
         )
-        search = Search(design, targets, settings)
-        if not groups:
-            return search
-        self._note(
-            f"The actions of agents {brief(list(map(self._names, groups)))} are correlated, "
-            "which can hide hyperedges or mimic them. Independent exploration settles it."
-        )
-        if not hidden_causes:
-            return search
+        if groups:
+            self._note(
+                f"The actions of agents {brief(list(map(self._names, groups)))} are correlated, "
+                "which can hide hyperedges or mimic them. Independent exploration settles it."
+            )
+        if not (groups and hidden_causes):
+            return Search(design, targets, settings)
         blocks = [causes.hidden_cause(samples.actions[np.ix_(g, self.steps)], rng) for g in groups]
-        blocks = [block[: design.rows // 10 // len(blocks)] for block in blocks]
-        wary = Search(design.extended([b for b in blocks if len(b)]), targets, settings)
-        for scope in tables.outermost(search.levels.scopes):
-            if scope not in wary.levels.covered:
-                self._withhold(scope, "a common cause of the actions would explain it as well")
-        return wary
+        most = max(design.rows // 10 // len(blocks), 1)
+        search = Search(design.extended([block[-most:] for block in blocks]), targets, settings)
+        for cause, group in enumerate(groups, len(design.widths)):
+            self.leaks[group] = _LEAK * search.first_losses.get((cause,), 0) * design.rows
+        # Say which pairs only the guess at a cause has kept out.
+        trusting = Search(design, targets, dataclasses.replace(settings, max_order=2, effort=0))
+        for pair in sorted(trusting.levels.scopes - search.levels.covered):
+            self._withhold(pair, _COMMON_CAUSE)
+        return search
 
     def _evidence(self, search: Search) -> dict[Term, Term]:
         """Each hyperedge's agents, and the term that shows best that they interact."""
@@ -135,23 +140,28 @@ class Estimate:
                 continue
             if any(set(scope) < set(other) for other in sure if scope[0] in other):
                 continue
-            if swap := causes.stand_in(search, term, self.shares):
+            if search.model.loss_without(term) < self.leaks[list(scope)].min():
+                self._withhold(scope, _COMMON_CAUSE)
+            elif swap := causes.stand_in(search, term, self.shares):
                 self._withhold(scope, "{} cannot be told apart from {}".format(*self._names(swap)))
             else:
                 sure[scope] = term
+        for whole in tables.hollow([s for s in sure if len(s) < search.settings.max_order]):
+            faces = map(sure.pop, combinations(whole, len(whole) - 1))
+            sure[whole] = max(faces, key=search.p_value)
         return dict(sorted(sure.items()))
 
     def _add_edges(self, search: Search, evidence: dict[Term, Term], hidden_causes: bool) -> None:
         design, model = search.design, search.model
         # An agent in no hyperedge keeps a table of its own, if its action matters.
         linked, evidence = {agent for scope in evidence for agent in scope}, dict(evidence)
-        for term in filter(lambda term: tables.is_recorded(design, term), model.terms):
+        for term in filter(design.is_recorded, model.terms):
             scope = design.scope(term)
             alone = len(scope) == 1 and scope[0] not in linked
             if alone and search.p_value(term) < _SINGLE_LEVEL / design.agents:
                 evidence.setdefault(scope, term)
         parts = tables.gather(model, list(evidence))
-        common = [t for t in model.terms if not design.scope(t) and tables.is_recorded(design, t)]
+        common = [t for t in model.terms if not design.scope(t) and design.is_recorded(t)]
         rows = self._example_rows(search, [*common, *(t for ts in parts.values() for t in ts)])
         base = self.mean + self.scale * tables.table(model, (), common, rows)
         for scope, terms in parts.items():

@@ -27,13 +27,15 @@ def play(environment: Environment, steps: int, horizon: int, rng: np.random.Gene
     actions = np.empty((len(counts), copies, length), dtype=np.uint8)
     rewards, ends = np.empty((copies, length)), np.empty((copies, length), dtype=bool)
     with closing(environment.start([int(rng.integers(2**31))], copies)) as batch:
-        frame = batch.reset()
+        frame, restricted = batch.reset(), False
         view = _view(frame)
-        columns = np.arange(0, view.shape[1], view.shape[1] * steps // _STATE_CELLS + 1)
+        stride = view.shape[1] * steps // _STATE_CELLS + 1
+        columns = range(0, view.shape[1], stride)
         states = np.empty((length, copies, len(columns)), dtype=view.dtype)
         for t in range(length):
-            states[t] = _view(frame)[:, columns]
-            chosen = _draw(frame, counts, rng)
+            states[t] = _view(frame)[:, ::stride]
+            chosen = (rng.random((copies, len(counts))) * counts).astype(np.int64)
+            restricted |= _redraw_illegal(frame, chosen, rng)
             step = batch.step(torch.from_numpy(chosen))
             done = step.terminated | step.truncated
             actions[..., t], rewards[:, t], ends[:, t] = chosen.T, step.reward.numpy(), done.numpy()
@@ -49,7 +51,7 @@ def play(environment: Environment, steps: int, horizon: int, rng: np.random.Gene
         states={f"{name}[{i}]": column for i, column in zip(columns, by_column, strict=True)},
         ends=ends.ravel(),
         streams=copies,
-        randomised=not spec.masked,
+        randomised=not restricted,
     )
 
 
@@ -57,12 +59,19 @@ def _view(frame: Frame) -> NDArray[np.generic]:
     return (frame.observations if frame.state is None else frame.state).flatten(1).numpy()
 
 
-def _draw(frame: Frame, counts: NDArray[np.int64], rng: np.random.Generator) -> NDArray[np.int64]:
-    """[copies, agents]. An agent that has left still draws, and so stays independent."""
-    uniform = rng.random((len(frame.observations), len(counts)))
-    free = (uniform * counts).astype(np.int64)
+def _redraw_illegal(frame: Frame, chosen: NDArray[np.int64], rng: np.random.Generator) -> bool:
+    """Make `chosen` [copies, agents] legal and still uniform, and say whether it was not.
+
+    An agent that has left keeps its draw, and so stays independent of the others.
+    """
     if frame.available is None:
-        return free
-    ranks = frame.available.numpy().cumsum(axis=2)
-    legal = (ranks > uniform[..., None] * ranks[..., -1:]).argmax(axis=2)
-    return legal if frame.alive is None else np.where(frame.alive.numpy(), legal, free)
+        return False
+    available = frame.available.numpy()
+    illegal = ~np.take_along_axis(available, chosen[..., None], axis=2)[..., 0]
+    if frame.alive is not None:
+        illegal &= frame.alive.numpy()
+    if not illegal.any():
+        return False
+    ranks = available[illegal].cumsum(axis=1)
+    chosen[illegal] = (ranks > rng.random((len(ranks), 1)) * ranks[:, -1:]).argmax(axis=1)
+    return True

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -87,10 +88,7 @@ def from_arrays(
     if not (columns and math.prod(shape)):
         raise ModfactError("The logs hold no actions.")
     if agents is not None:
-        names = agents.tolist() if isinstance(agents, np.ndarray) else list(agents)
-        if not len(names) == len(set(names)) == len(columns):
-            raise ModfactError(f"agents must be {len(columns)} different names: {brief(names)}.")
-        columns = dict(zip(names, columns.values(), strict=True))
+        columns = _renamed(columns, agents)
     coded = {agent: _code_actions(agent, column.ravel()) for agent, column in columns.items()}
     team = _per_step("rewards", rewards, shape)
     if team.dtype.kind not in "fiub" or team.shape[1] not in (1, len(columns)):
@@ -110,6 +108,15 @@ def from_arrays(
     )
     check_room(samples.counts, len(ends))
     return samples
+
+
+def _renamed(columns: dict[Any, NDArray[Any]], agents: Any) -> dict[Any, NDArray[Any]]:
+    with suppress(TypeError, ValueError):
+        if isinstance(agents, np.ndarray):
+            agents = (agents.astype(str) if agents.dtype.kind == "S" else agents).tolist()
+        if len(renamed := dict(zip(agents, columns.values(), strict=True))) == len(columns):
+            return renamed
+    raise ModfactError(f"agents must be {len(columns)} different names, got {brief(agents)}.")
 
 
 def _array(name: str, given: Any) -> NDArray[Any]:

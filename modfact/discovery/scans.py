@@ -15,24 +15,31 @@ from scipy.special import chdtri
 from modfact.discovery.design import Features, Ints, Term, chunks
 from modfact.discovery.model import Model
 
-SWEEPS = {(3, False): 1e11, (2, True): 2e10, (4, False): 2e10, (3, True): 5e9}
+SWEEPS = {(3, False): 5e10, (2, True): 2e10, (4, False): 2e10, (3, True): 5e9}
 """Multiplications allowed for trying every set of so many agents, with a state column or not."""
+_HURRIED = 10**10
 _FEWEST_ROWS = 2000
 _MOST_CELLS = 2**26
 _NOMINEES = 50
 """How many terms a sweep nominates, beyond one for each agent."""
 
 
-def grow(model: Model, with_state: bool, level: float) -> Iterator[tuple[Term, float]]:
-    """The terms that add one variable to a term of the model, and pass `level`, with scores."""
+def grow(
+    model: Model, with_state: bool, level: float, hurried: bool
+) -> Iterator[tuple[Term, float]]:
+    """The terms that add one variable to a term of the model, and pass `level`, with scores.
+
+    A hurried scan of a large problem reads only some rows, and so finds the strong terms alone.
+    """
     design = model.design
     variables = np.flatnonzero(design.widths[: None if with_state else design.agents])
     if not len(variables):
         return
     features = design.features[1 : design.starts[variables[-1] + 1]]
     sums = np.zeros((len(model.factors), len(features)), dtype=np.float32)
-    residuals = _unit_residuals(model, model.rows)
-    for rows in chunks(0, model.rows):
+    read = min(model.rows, max(_HURRIED // sums.size, model.rows // 4)) if hurried else model.rows
+    residuals = _unit_residuals(model, read)
+    for rows in chunks(0, read):
         sums += design.columns(model.factors, rows) @ (features[:, rows] * residuals[rows]).T
     terms, widths = list(model.terms), np.array([len(own) for own in model.terms.values()])
     scores = _block_sums(sums**2, widths, design.widths[variables])
@@ -47,7 +54,7 @@ def sweep_rows(model: Model, order: int, with_state: bool, effort: float) -> int
     """How many rows a sweep can afford; 0 if too few to be of use."""
     design = model.design
     actions = int(design.widths[: design.agents].sum())
-    states = int(design.widths[design.agents :].sum()) if with_state else 1
+    states = int(design.widths[design.recorded].sum()) if with_state else 1
     if not states or np.count_nonzero(design.widths[: design.agents]) < order:
         return 0
     rows = min(
@@ -65,7 +72,7 @@ def sweep(model: Model, order: int, with_state: bool, rows: int) -> list[Term]:
     """
     design, residuals = model.design, _unit_residuals(model, rows)
     agents = np.flatnonzero(design.widths[: design.agents]).tolist()
-    states = [(v,) for v in range(design.agents, len(design.widths))] if with_state else [()]
+    states = [(v,) for v in design.recorded] if with_state else [()]
     rests = [(*some, *state) for some, state in product(combinations(agents, order - 2), states)]
     rest_columns = design.columns(design.factors(rests), slice(rows))
     rest_widths = np.array(list(map(design.width, rests)))

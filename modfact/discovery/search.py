@@ -40,7 +40,7 @@ class Search:
     def __init__(self, design: Design, targets: Floats, settings: Settings) -> None:
         self.design, self.settings = design, settings
         self.model = Model(design, targets, design.rows - int(HELD_OUT * design.rows))
-        causes = range(design.agents + len(design.states), len(design.widths))
+        causes = range(design.recorded.stop, len(design.widths))
         singles = [(v,) for v in (*range(design.agents), *causes) if design.widths[v]]
         self.fixed = dict.fromkeys([(), *singles], 0.0)
         self.inflation: dict[Term, float] = {}
@@ -51,18 +51,22 @@ class Search:
         """The rows that each sweep used."""
 
         self.model.add(self.fixed)
+        self.first_losses = {
+            t: self.model.loss_without(t) / self.model.rows for t in self.model.terms
+        }
+        """What each fixed term explained for each row, before any other came in."""
         self.levels = self._levels()
         held_out = slice(self.model.rows, None)
         self.held_out = {"targets": targets[held_out]}
         self.held_out["additive"] = self.model.residuals[held_out].copy()
         for _ in range(_MOST_SWEEPS):
-            self._grow()
+            self._grow(hurried=True)
             if not self._consider(self._sweep()):
                 break
         self.held_out["model"] = self.model.residuals[held_out].copy()
         self.model.use_all_rows()
         self._prune()
-        self._grow()
+        self._grow(hurried=False)
 
     def statistic(self, term: Term) -> float:
         """What only this term explains, in units of its noise."""
@@ -79,13 +83,13 @@ class Search:
     def critical(self, width: int, level: float) -> float:
         return critical(width, self.model.freedom, level)
 
-    def _grow(self) -> None:
+    def _grow(self, hurried: bool) -> None:
         for _ in range(_MOST_ROUNDS):
             room = self._room_for_state() > 0
-            scores = dict(scans.grow(self.model, room, 0.05 if self.settings.correlated else 0.01))
+            level = 0.05 if self.settings.correlated else 0.01
             ratios = {
                 term: score / self._need(term)
-                for term, score in scores.items()
+                for term, score in scans.grow(self.model, room, level, hurried)
                 if self._is_open(term) and (room or not self._is_state_detail(term))
             }
             if not self._consider(self._shortlist(ratios)):
@@ -104,6 +108,8 @@ class Search:
         return (
             term not in self.model.terms
             and len(self.design.scope(term)) <= self.settings.max_order
+            # A cause is inferred from the actions, so it is no evidence about several of them.
+            and (self.design.is_recorded(term) or len(term) <= 2)
             and self.design.width(term) <= min(_WIDEST_TERM, self.model.rows // 4)
         )
 
@@ -170,7 +176,10 @@ class Search:
         inflation = max(1, usual / float(np.mean(residuals**2)) / sandwich)
         if self.settings.persistent:
             runs = columns[:, : model.rows - model.rows % block].reshape(len(columns), -1, block)
-            inflation *= max(1, runs.sum(axis=2).var(axis=1).sum() * runs.shape[1] / spread.trace())
+            totals = runs.sum(axis=2)
+            # Few runs measure their own spread poorly, so a standard error is added.
+            together = totals.var(axis=1).sum() * totals.shape[1] * (1 + (2 / totals.size) ** 0.5)
+            inflation *= max(1, together / spread.trace())
         return usual / model.noise, float(inflation)
 
     def _levels(self) -> Levels:

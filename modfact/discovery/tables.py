@@ -1,6 +1,7 @@
 """From fitted terms to hyperedges with payoff tables."""
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from itertools import combinations
 from typing import Any
@@ -14,18 +15,30 @@ from modfact.discovery.model import Model
 MOST_STATES = 32
 
 
-def outermost(scopes: Collection[Term]) -> list[Term]:
-    """The scopes that no other contains.
+def hollow(scopes: Collection[Term]) -> list[Term]:
+    """Sets of four or more agents that are one agent short of a scope, whichever is left out.
 
-    >>> outermost([(0, 1), (0, 1, 2), (2, 3)])
-    [(0, 1, 2), (2, 3)]
+    Such a set is far more often one hyperedge with a faint top effect than several. Sets that
+    would share a scope are left alone.
+
+    >>> hollow([(0, 1, 2), (0, 1, 3), (0, 2, 3), (1, 2, 3), (2, 3, 4)])
+    [(0, 1, 2, 3)]
     """
-    inner = {part for s in scopes for size in range(len(s)) for part in combinations(s, size)}
-    return sorted(set(scopes) - inner)
+    lasts, known = defaultdict(list), set(scopes)
+    for scope in sorted(scope for scope in known if len(scope) > 2):
+        lasts[scope[:-1]].append(scope[-1])
+    wholes = [(*start, *two) for start, ends in lasts.items() for two in combinations(ends, 2)]
+    faces = {whole: set(combinations(whole, len(whole) - 1)) for whole in wholes}
+    faces = {whole: own for whole, own in faces.items() if own <= known}
+    uses = Counter(face for own in faces.values() for face in own)
+    return [whole for whole, own in faces.items() if all(uses[face] == 1 for face in own)]
 
 
 def gather(model: Model, scopes: Sequence[Term]) -> dict[Term, list[Term]]:
-    """The terms that go into each scope's table: each into the first that holds its agents."""
+    """The terms that go into each scope's table: each into the first that holds its agents.
+
+    The effects of inferred causes average out, and go nowhere.
+    """
     design, hosts = model.design, {}
     for scope in reversed(scopes):
         hosts |= {
@@ -33,14 +46,9 @@ def gather(model: Model, scopes: Sequence[Term]) -> dict[Term, list[Term]]:
         }
     terms: dict[Term, list[Term]] = {scope: [] for scope in scopes}
     for term in model.terms:
-        if is_recorded(design, term) and design.scope(term) in hosts:
+        if design.is_recorded(term) and design.scope(term) in hosts:
             terms[hosts[design.scope(term)]].append(term)
     return terms
-
-
-def is_recorded(design: Design, term: Term) -> bool:
-    """False for the effect of an inferred cause, which averages out of the tables."""
-    return max(term, default=0) < design.agents + len(design.states)
 
 
 def example_rows(design: Design, variables: Sequence[int], columns: Sequence[NDArray[Any]]) -> Ints:
