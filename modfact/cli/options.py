@@ -45,19 +45,24 @@ def add_env_arguments(parser: argparse.ArgumentParser, optional: bool = False) -
     )
 
 
+def key_values(option: str, texts: list[str], **given: Any) -> dict[str, Any]:
+    """`given`, and what a repeated KEY=VALUE option adds to it."""
+    for text in texts:
+        key, equals, value = (part.strip() for part in text.partition("="))
+        if not (key and equals):
+            raise ModfactError(f"{option} takes KEY=VALUE, got {text!r}.")
+        if key in given:
+            raise ModfactError(f"{option} cannot set {key!r}, which is already given.")
+        with located(f"{option} {key}"):
+            given[key] = parse_yaml(value)
+    return given
+
+
 def env_request(args: argparse.Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
     """The environment's name with its parameters, and the adapter's options."""
     from modfact.envs import ADAPTER_OPTIONS
 
-    source = {"name": args.env}
-    for text in args.param:
-        key, equals, value = (part.strip() for part in text.partition("="))
-        if not (key and equals):
-            raise ModfactError(f"--param takes KEY=VALUE, such as boats=16; got {text!r}.")
-        if key in source:
-            raise ModfactError(f"--param cannot set {key!r}, which is already given.")
-        with located(f"--param {key}"):
-            source[key] = parse_yaml(value)
+    source = key_values("--param", args.param, name=args.env)
     options = {name: getattr(args, name) for name in ADAPTER_OPTIONS}
     return source, {name: value for name, value in options.items() if value is not None}
 
