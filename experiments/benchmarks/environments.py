@@ -4,6 +4,7 @@ import argparse
 import os
 import time
 
+import gymnasium
 import numpy as np
 import torch
 
@@ -29,68 +30,65 @@ OUTSIDE = (
 )
 
 
-class Stopwatch:
-    """Stands in for an environment, and adds up the time spent inside its own calls."""
-
-    def __init__(self, env):
-        self.env, self.seconds = env, dict.fromkeys(("step", "reset", "state"), 0.0)
-        self.possible_agents = getattr(env, "possible_agents", None)
-        for name in self.seconds:
-            setattr(self, name, self._timed(name, getattr(env, name, None)))
-
-    @property
-    def agents(self):
-        return self.env.agents
-
-    def _timed(self, name, method):
-        def call(*args, **keywords):
-            started = time.process_time()
-            result = method(*args, **keywords)
-            self.seconds[name] += time.process_time() - started
-            return result
-
-        return call
-
-
-def play(batch, spec, copies, seconds):
-    """Step and reset as training does. Returns the steps taken and the seconds that they took."""
-    draws = np.random.default_rng(0).integers(
-        spec.action_counts, size=(64, copies, len(spec.agents))
-    )
-    actions, count = list(torch.from_numpy(draws)), 0
-    started = time.process_time()
-    while (spent := time.process_time() - started) < seconds:
-        step = batch.step(actions[count % len(actions)])
-        done = step.terminated | step.truncated
-        if done.any():
-            batch.reset(done)
-        count += 1
-    return count * copies, spent
+def random_actions(spec, steps, copies):
+    shape = (steps, copies, len(spec.agents))
+    return np.random.default_rng(0).integers(spec.action_counts, size=shape)
 
 
 def built_in_rate(name, agents, seconds, copies=32):
+    """Team steps per second, with resets, as training takes them."""
     env = mf.make_env(name, **BUILT_IN[name](agents))
-    batch = env.start([0], copies)
+    batch, actions = env.start([0], copies), torch.from_numpy(random_actions(env.spec, 100, copies))
     batch.reset()
-    steps, spent = play(batch, env.spec, copies, seconds)
+    started, steps = time.process_time(), 0
+    while (spent := time.process_time() - started) < seconds:
+        for joint in actions:
+            step = batch.step(joint)
+            done = step.terminated | step.truncated
+            if done.any():
+                batch.reset(done)
+        steps += len(actions) * copies
     return steps / spent
 
 
-def outside_costs(name, seconds, copies=8):
-    """Microseconds for each step: in step(), in reset() and state(), and in the adapter."""
+def outside_costs(name, seconds, copies=8, length=20):
+    """Median seconds for a step alone, with the state() that mixers read, and through the adapter.
+
+    The three play the first steps of the same episodes in turn, so that load affects them alike.
+    """
     env = as_environment(name)
-    batch = env.start([0], copies)
-    batch.reset()
-    watches = []
-    for player in batch.players:
-        # A Gymnasium environment sits inside a converter, whose time is the adapter's.
-        holder = player.env if type(player.env).__module__.startswith("modfact") else player
-        holder.env = Stopwatch(holder.env)
-        watches.append(holder.env)
-    steps, spent = play(batch, env.spec, copies, seconds)
-    stepping = sum(watch.seconds["step"] for watch in watches)
-    own = sum(sum(watch.seconds.values()) for watch in watches)
-    return 1e6 / steps * np.array([stepping, own - stepping, spent - own])
+    batch, bare = env.start([0], copies), [env.source() for _ in range(copies)]
+    actions = random_actions(env.spec, length, copies)
+    tensors = list(torch.from_numpy(actions))
+    tuples = isinstance(bare[0], gymnasium.Env)
+    calls = [
+        (each, tuple(joint) if tuples else dict(zip(env.spec.agents, joint, strict=True)))
+        for row in actions.tolist()
+        for each, joint in zip(bare, row, strict=True)
+    ]
+
+    def play_bare(episode, state):
+        for each, seed in zip(bare, batch.seeds, strict=True):
+            each.reset(seed=(seed + episode) % 2**31)
+        started = time.process_time()
+        for each, joint in calls:
+            each.step(joint)
+            if state:
+                each.state()
+        return time.process_time() - started
+
+    def play_adapted():
+        batch.reset()
+        started = time.process_time()
+        for joint in tensors:
+            batch.step(joint)
+        return time.process_time() - started
+
+    rounds = []
+    while len(rounds) < 5 or np.sum(rounds) < seconds:
+        times = [play_bare(len(rounds), state) for state in (False, env.spec.state_size > 0)]
+        rounds.append([*times, play_adapted()])
+    return np.median(rounds, axis=0) / len(calls)
 
 
 def main():
@@ -105,12 +103,12 @@ def main():
         rates = [f"{built_in_rate(name, n, seconds):,.0f}" for n in SIZES]
         print(f"| `{name}` |", " | ".join(rates), "|")
 
-    print("\n| Microseconds per step | `step` | `reset`, `state` | Adapter | Adapter / `step` |")
+    print("\n| Microseconds per step | Alone | With `state()` | Adapted | The adapter adds |")
     print("|---|---:|---:|---:|---:|")
     for name in OUTSIDE:
-        stepping, rest, added = outside_costs(name, 3 * seconds)
+        alone, own, adapted = 1e6 * outside_costs(name, 3 * seconds)
         print(
-            f"| `{name}` | {stepping:,.0f} | {rest:,.0f} | {added:.1f} | {added / stepping:.1%} |"
+            f"| `{name}` | {alone:,.1f} | {own:,.1f} | {adapted:,.1f} | {adapted / own - 1:.0%} |"
         )
 
 

@@ -1,14 +1,14 @@
 """An agent's discrete actions, numbered from 0, and the masks on them."""
 
+import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import NDArray
 
 from modfact.documents import brief
 from modfact.envs.features import choices
@@ -77,11 +77,11 @@ class Actions:
             return tuple(parts.tolist())
         return parts.astype(self.dtype).reshape(self.shape)
 
-    def legal(self, mask: Any) -> NDArray[np.bool_]:
-        """[count] from a mask over all actions, or from a tuple of one mask for each part."""
+    def legal(self, mask: Any) -> list[int]:
+        """A 0 or 1 for each action, from such a mask or from a tuple of one for each part."""
         if self.shape != () and isinstance(mask, tuple) and len(mask) == len(self.choices):
             parts = [_flags(each, n) for each, (_, n) in zip(mask, self.choices, strict=True)]
-            return reduce(np.logical_and.outer, parts).ravel()
+            return list(map(math.prod, itertools.product(*parts)))
         return _flags(mask, self.count)
 
 
@@ -92,7 +92,7 @@ def find_mask(observation: Any, info: Any) -> Any:
     return info.get(MASK) if isinstance(info, dict) else None
 
 
-def _flags(mask: Any, count: int) -> NDArray[np.bool_]:
+def _flags(mask: Any, count: int) -> list[int]:
     try:
         entries = np.asarray(mask).ravel().tolist()
         fits = len(entries) == count and {0, 1}.issuperset(entries)
@@ -102,4 +102,4 @@ def _flags(mask: Any, count: int) -> NDArray[np.bool_]:
         raise ModfactError(
             f"has the action mask {brief(mask)}, but needs a 0 or 1 for each of its {count} actions"
         )
-    return np.array(entries, dtype=bool)
+    return entries

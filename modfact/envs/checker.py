@@ -187,11 +187,11 @@ def _watch_play(outside: Outside, steps: int, seed: int, report: Report) -> None
         while left > 0:
             with report.collecting():
                 frame = batch.reset()
-                while player.steps < left and not player.over:
+                while player.steps < left and not player.ending:
                     early |= len(player.live) < len(spec.agents)
                     step = batch.step(_random_actions(frame, rng))
                     frame = step.frame
-                if player.over:
+                if player.ending:
                     endings.append((player.steps, bool(step.terminated)))
             left -= max(player.steps, 1)
 
@@ -234,7 +234,7 @@ def _check_seeding(outside: Outside, steps: int, seed: int, report: Report) -> N
                     "exactly. Draw all randomness from a generator that reset(seed=...) seeds."
                 )
                 return
-            if batch.players[0].over:
+            if batch.players[0].ending:
                 frame = batch.reset()
                 shown = frame._asdict()
             else:

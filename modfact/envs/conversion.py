@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import gymnasium
+import numpy as np
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import aec_to_parallel
 
@@ -48,7 +49,7 @@ class TupleTeam(ParallelEnv):
                 f"for each agent, but has {brief(seen)} and {brief(done)}."
             )
         self.env, self.metadata = env, env.metadata
-        self.possible_agents = list(numbered(len(done)))
+        self.possible_agents: list[Agent] = list(numbered(len(done)))
         self.observation_spaces = dict(zip(self.possible_agents, seen, strict=True))
         self.action_spaces = dict(zip(self.possible_agents, done, strict=True))
         self._state = getattr(env.unwrapped, "state", None)
@@ -74,16 +75,13 @@ class TupleTeam(ParallelEnv):
         result = self.env.step(tuple(self._last.values()))
         observations, rewards, terminated, truncated, info = unpack("step", result, STEP)
         ended = cut = self._none_finished
-        if _is_list(terminated) or _is_list(truncated) or terminated or truncated:
+        if not ((terminated is False or terminated is np.False_) and truncated is False):
             ended, cut = self._flags(terminated), self._flags(truncated)
-            self.agents = [agent for agent in self.agents if not (ended[agent] or cut[agent])]
-        return (
-            self._each("observations", observations),
-            self._each("rewards", rewards) if _is_list(rewards) else rewards,
-            ended,
-            cut,
-            split_info(info, self.possible_agents),
-        )
+            self.agents = _unflagged(self.agents, ended, cut)
+        if _is_list(rewards):
+            rewards = self._each("rewards", rewards)
+        infos = split_info(info, self.possible_agents) if info else {}
+        return self._each("observations", observations), rewards, ended, cut, infos
 
     def state(self) -> Any:
         if not callable(self._state):
@@ -94,12 +92,14 @@ class TupleTeam(ParallelEnv):
         self.env.close()
 
     def _each(self, name: str, values: Any) -> dict[Agent, Any]:
-        if not _is_list(values) or len(values) != len(self.possible_agents):
-            raise ModfactError(
-                f"The {name} must have an entry for each of {len(self.possible_agents)} agents, "
-                f"got {brief(values)}"
-            )
-        return dict(zip(self.possible_agents, values, strict=True))
+        agents = self.possible_agents
+        if isinstance(values, _LISTS) and len(values) == len(agents):
+            return dict(zip(agents, values))  # noqa: B905 (strict= doubles the cost)
+        if isinstance(values, np.ndarray) and values.ndim:
+            return self._each(name, list(values))
+        raise ModfactError(
+            f"The {name} must have an entry for each of {len(agents)} agents, got {brief(values)}"
+        )
 
     def _flags(self, flags: Any) -> dict[Agent, Any]:
         return self._each("flags", flags) if _is_list(flags) else dict.fromkeys(self.agents, flags)
@@ -115,6 +115,10 @@ def unpack(method: str, result: Any, parts: tuple[str, ...]) -> Any:
     if not isinstance(result, _LISTS) or len(result) != len(parts):
         raise ModfactError(f"{method}() must return ({', '.join(parts)}), got {brief(result)}")
     return result
+
+
+def _unflagged(agents: list[Agent], *flags: dict[Agent, Any]) -> list[Agent]:
+    return [agent for agent in agents if not any(each[agent] for each in flags)]
 
 
 def _is_list(value: Any) -> bool:

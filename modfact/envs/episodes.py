@@ -18,6 +18,7 @@ from modfact.graphs import Agent
 
 REWARD_RULES = ("sum", "mean", "shared")
 TIME_LIMIT_RULES = ("reported", "truncation", "termination")
+RUNNING, TERMINATED, TRUNCATED = range(3)
 LONGEST_EPISODE = 10_000
 """Where an episode is cut if neither the environment nor the user gives a limit."""
 # The usual types come first, since checking against an abstract class is slow.
@@ -57,14 +58,16 @@ class Player:
         self.env, self.rules, self.frames, self.row = env, rules, frames, row
         self.own_limit = own_limit
         self.limit = rules.max_episode_steps or max(2 * (own_limit or 0), LONGEST_EPISODE)
-        self.steps, self.over = 0, True
+        self.earliest_limit = min(self.limit, own_limit or self.limit)
+        self.adds, self.everyone = rules.reward == "sum", frozenset(frames.team.agents)
+        self.steps, self.ending = 0, RUNNING
         self.positions: dict[Agent, int] = {}
         self.live: dict[Agent, int] = {}
         self.listed: list[Agent] | None = None
         """The environment's own list, while it agrees with `live`."""
 
     def reset(self, seed: int) -> None:
-        self.steps, self.over = 0, False
+        self.steps, self.ending = 0, RUNNING
         try:
             observations, infos = unpack("reset", self.env.reset(seed=seed), RESET)
             _require_dictionaries(RESET, (observations, infos))
@@ -79,34 +82,39 @@ class Player:
         except Exception as error:
             raise failure(error, self.steps) from error
 
-    def step(self, indices: Sequence[int], shares: Any = None) -> tuple[float, bool, bool]:
-        """The team's reward, and whether the episode terminated or was truncated.
-
-        Each agent's part of the reward is added to `shares` [agents].
-        """
+    def step(self, indices: Sequence[int], shares: Any = None) -> float:
+        """The team's reward. Each agent's part of it is added to `shares` [agents]."""
         self.steps += 1
-        acted = self.live
+        env, frames = self.env, self.frames
         try:
-            result = unpack("step", self.env.step(self.frames.team.decode(indices, acted)), STEP)
-            observations, rewards, terminations, truncations, infos = result
+            result = env.step(frames.team.decode(indices, self.live))
+            observations, rewards, terminations, truncations, infos = unpack("step", result, STEP)
             if self.steps == 1:
                 _require_dictionaries(STEP, (observations, {}, terminations, truncations, infos))
-            reward = self._team_reward(rewards, shares)
+            reward = self._plain_sum(rewards) if self.adds and shares is None else math.nan
+            if not math.isfinite(reward):
+                reward = self._team_reward(rewards, shares)
             flagged = any(terminations.values()) or any(truncations.values())
-            if flagged or self.env.agents != self.listed:
-                live = self._still_live(observations, terminations, truncations)
-                if not live:
-                    cut = [a for a in acted if truncations.get(a) and not terminations.get(a)]
-                    return reward, *self._finish(cut, observations, infos)
-                self._set_live(live)
-            if self.steps >= self.limit or self.steps - 1 == self.own_limit:
-                self._warn_of_length()
-            if self.steps >= self.limit:
-                return reward, *self._finish(list(self.live), observations, infos)
-            self._show(observations, infos)
+            if flagged or self.steps >= self.earliest_limit or env.agents != self.listed:
+                self._settle(observations, terminations, truncations, infos)
+            else:
+                self._show(observations, infos)
         except Exception as error:
             raise failure(error, self.steps) from error
-        return reward, False, False
+        return reward
+
+    def _settle(self, observations: Any, terminations: Any, truncations: Any, infos: Any) -> None:
+        """Follow a step in which agents came or went, or time may have run out."""
+        live = self._still_live(observations, terminations, truncations)
+        if not live:
+            cut = [a for a in self.live if truncations.get(a) and not terminations.get(a)]
+            return self._finish(cut, observations, infos)
+        self._set_live(live)
+        if self.steps >= self.limit or self.steps - 1 == self.own_limit:
+            self._warn_of_length()
+        if self.steps >= self.limit:
+            return self._finish(list(live), observations, infos)
+        return self._show(observations, infos)
 
     def _still_live(
         self, observations: Any, terminations: Any, truncations: Any
@@ -133,9 +141,9 @@ class Player:
         if self.frames.state_features:
             self.frames.write_state(self.row, self.env.state())
 
-    def _finish(self, cut: list[Agent], observations: Any, infos: Any) -> tuple[bool, bool]:
+    def _finish(self, cut: list[Agent], observations: Any, infos: Any) -> None:
         """End the episode, in which the `cut` agents only ran out of time."""
-        self.over, rule = True, self.rules.time_limit
+        rule = self.rules.time_limit
         if rule == "termination":
             cut = []
         elif rule == "truncation" and not cut and self.steps in (self.limit, self.own_limit):
@@ -149,7 +157,14 @@ class Player:
             # Some environments build the state from `agents`, which is empty by now.
             with suppress(Exception):
                 self.frames.write_state(self.row, self.env.state())
-        return not cut, bool(cut)
+        self.ending = TRUNCATED if cut else TERMINATED
+
+    def _plain_sum(self, rewards: Any) -> float:
+        """The usual case in one call; NaN leaves anything odd to `_team_reward`."""
+        try:
+            return math.fsum(rewards.values()) if self.everyone.issuperset(rewards) else math.nan
+        except (AttributeError, TypeError, ValueError):
+            return math.nan
 
     def _team_reward(self, rewards: Any, shares: Any) -> float:
         if not isinstance(rewards, _DICTIONARIES):
@@ -158,13 +173,6 @@ class Player:
                 shares[list(self.live.values())] += total / len(self.live)
             return total
         rule = self.rules.reward
-        if rule == "sum" and shares is None and rewards.keys() == self.positions.keys():
-            # The usual case in one call. Anything odd is left to the general one below.
-            try:
-                if math.isfinite(total := math.fsum(rewards.values())):
-                    return total
-            except (TypeError, ValueError):
-                pass
         # An agent that has left may still be paid, but its zeros must not dilute a mean.
         paid = [a for a in (self.positions if rule == "sum" else self.live) if a in rewards]
         values = [_reward(rewards[agent], agent) for agent in paid]

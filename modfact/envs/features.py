@@ -16,6 +16,8 @@ from modfact.errors import ModfactError, check_int
 from modfact.graphs.formats.names import as_agent, stored_ids
 
 MAX_WIDTH = 2**20
+NUMERIC = "fiub"
+"""NumPy's kinds of real numbers."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Field:
             entries = np.asarray(value).ravel()
         except (ValueError, RuntimeError):
             entries = np.asarray([None])
-        if entries.dtype.kind not in "fiub":
+        if entries.dtype.kind not in NUMERIC:
             raise self._refusal(f"is {brief(value)}, not an array of numbers")
         if entries.size != self.size:
             raise self._refusal(f"has {entries.size} numbers, but its space declares {self.size}")
@@ -102,13 +104,21 @@ class Features:
     def dtype(self) -> torch.dtype:
         return torch.uint8 if all(field.small for field in self.fields) else torch.float32
 
-    @property
+    @cached_property
     def is_array(self) -> bool:
         """Whether a value is its own row."""
         return [(f.path, f.offset, f.choices) for f in self.fields] == [((), 0, ())]
 
     def write(self, value: Any, out: NDArray[np.float32]) -> None:
         """Fill the start of `out`. An error's text follows on from the value's name."""
+        if type(value) is np.ndarray and self.is_array:
+            if value.size == self.width and value.dtype.kind in NUMERIC:
+                out[: self.width] = value if value.ndim == 1 else value.ravel()
+                return
+        elif type(value) is int and 0 <= value < self._one_hot_width:
+            out.fill(0)
+            out[value] = 1
+            return
         # PettingZoo's own tutorial adds a mask in this way, without changing the declared space.
         if isinstance(value, dict) and "observation" in value and not self._is_dictionary:
             value = value["observation"]
@@ -116,6 +126,11 @@ class Features:
         for field in self.fields:
             field.write(value, out[start : start + field.width])
             start += field.width
+
+    @cached_property
+    def _one_hot_width(self) -> int:
+        """The count of a plain Discrete space that starts at 0; 0 for any other."""
+        return self.width * (self.fields == (Field((), 1, True, choices=((0, self.width),)),))
 
     @cached_property
     def _is_dictionary(self) -> bool:

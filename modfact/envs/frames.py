@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from modfact.envs.actions import MASK, Actions, find_mask
-from modfact.envs.features import Features
+from modfact.envs.features import NUMERIC, Features
 from modfact.envs.protocol import Frame
 from modfact.errors import ModfactError
 from modfact.graphs import Agent
@@ -34,9 +34,9 @@ class Team:
         self.takes_indices = all(each.is_index for each in actions)
 
     def decode(self, indices: Sequence[int], present: Mapping[Agent, int]) -> dict[Agent, Any]:
-        """The actions of the `present` agents, who are given with their positions."""
-        if self.takes_indices:
-            return {agent: indices[i] for agent, i in present.items()}
+        """The actions of the `present` agents, who are given in order with their positions."""
+        if self.takes_indices and len(present) == len(indices):
+            return dict(zip(present, indices))  # noqa: B905 (strict= doubles the cost)
         return {agent: self.actions[i].decode(indices[i]) for agent, i in present.items()}
 
 
@@ -50,11 +50,16 @@ class Frames:
         self.state = np.zeros((rows, state.width if state else 0), np.float32)
         self.available = np.repeat(team.exists[None], rows, 0)
         self.alive = np.ones((rows, len(team.agents)), bool)
-        self._rows, self._was_masked = list(self.observations), [False] * rows
+        self._was_masked = [False] * rows
+        self._flags: list[Any] | None = None
+        """`available` and `alive` as tensors, until either changes."""
+        # Making a view costs as much as filling it, so they are made once.
+        self._rows, self._state_rows = list(self.observations), list(self.state)
+        self._agent_rows = [list(row) for row in self._rows]
 
     def keep(self, row: int, present: Mapping[Agent, int]) -> None:
         """Say who is in the episode. The others' observations become zeros."""
-        self.alive[row] = False
+        self.alive[row], self._flags = False, None
         self.alive[row, list(present.values())] = True
         if len(present) < len(self.team.agents):
             self.observations[row, ~self.alive[row]] = 0
@@ -66,32 +71,32 @@ class Frames:
 
         Those get every action, so that no maximum is ever taken over nothing.
         """
-        team, stuck = self.team, []
+        team = self.team
+        stuck: list[Agent] = []
         if self._was_masked[row]:
             self.available[row], self._was_masked[row] = team.exists, False
-        stacked = team.alike and self._stack(row, present, observations)
-        if stacked and not (infos and any(map(_has_mask, infos.values()))):
-            return []
+            self._flags = None
+        plain = team.alike and not (infos and any(map(_has_mask, infos.values())))
+        if plain and self._stack(row, present, observations):
+            return stuck
+        rows = self._agent_rows[row]
         for agent, i in present.items():
+            if agent not in observations:
+                raise ModfactError(f"Agent {agent!r} is in the episode, but has no observation")
+            observation = observations[agent]
             try:
-                if agent not in observations:
-                    raise ModfactError("is in the episode, but has no observation")
-                if not stacked:
-                    self._write_one(row, i, observations[agent])
-                mask = find_mask(observations[agent], infos.get(agent))
-                legal = None if mask is None else team.actions[i].legal(mask)
+                team.features[i].write(observation, rows[i])
             except ModfactError as error:
-                raise ModfactError(f"Agent {agent!r} {error}") from None
-            if legal is not None and legal.any():
-                self.available[row, i, : len(legal)], self._was_masked[row] = legal, True
-            elif legal is not None:
+                raise ModfactError(f"Agent {agent!r} got an observation that {error}") from None
+            mask = find_mask(observation, infos.get(agent))
+            if mask is not None and not self._write_mask(row, i, mask):
                 stuck.append(agent)
         return stuck
 
     def write_state(self, row: int, state: Any) -> None:
         assert self.state_features is not None
         try:
-            self.state_features.write(state, self.state[row])
+            self.state_features.write(state, self._state_rows[row])
         except ModfactError as error:
             raise ModfactError(f"The state {error}") from None
 
@@ -100,28 +105,34 @@ class Frames:
         observations, state = self._stored(self.observations, self.team.dtype), None
         if self.state_features:
             state = self._stored(self.state, self.state_features.dtype)
-        parts = (observations, state, self.available.copy(), self.alive.copy())
-        return Frame(*as_tensors(parts, device))
+        if self._flags is None:
+            self._flags = as_tensors((self.available.copy(), self.alive.copy()), device)
+        return Frame(*as_tensors((observations, state), device), *self._flags)
 
     def _stack(self, row: int, present: Mapping[Agent, int], observations: Any) -> bool:
         """Write all agents in one call, where nothing is missing or out of shape."""
         out = self._rows[row]
         try:
-            stacked = np.array([observations[agent] for agent in present])
+            stacked = np.array([*map(observations.__getitem__, present)])
         except (KeyError, TypeError, ValueError, RuntimeError):
             return False
         if len(stacked) != len(out) or stacked.size != out.size:
             return False
-        if stacked.dtype.kind not in "fiub":
+        if stacked.dtype.kind not in NUMERIC:
             return False
         out[...] = stacked if stacked.ndim == 2 else stacked.reshape(out.shape)
         return True
 
-    def _write_one(self, row: int, index: int, observation: Any) -> None:
+    def _write_mask(self, row: int, index: int, mask: Any) -> bool:
+        """Store a mask, and say whether it allows anything."""
         try:
-            self.team.features[index].write(observation, self.observations[row, index])
+            legal = self.team.actions[index].legal(mask)
         except ModfactError as error:
-            raise ModfactError(f"got an observation that {error}") from None
+            raise ModfactError(f"Agent {self.team.agents[index]!r} {error}") from None
+        if any(legal):
+            self.available[row, index, : len(legal)], self._was_masked[row] = legal, True
+            self._flags = None
+        return any(legal)
 
     def _stored(self, values: NDArray[np.float32], dtype: torch.dtype) -> NDArray[Any]:
         stored: NDArray[Any]

@@ -218,7 +218,7 @@ class GeneralizedFirefighting(Simulator):
             for picks in np.ndindex(*[len(types[agent]) for agent in members]):
                 nodes = [(i, types[i][pick]) for i, pick in zip(members, picks, strict=True)]
                 # The chance of these readings times the house's mean level given them.
-                factors = {house: levels}
+                factors: dict[int, NDArray[Any]] = {house: levels}
                 for agent, readings in nodes:
                     for seen, reading in zip(watched[agent], readings, strict=True):
                         factors[seen] = factors.get(seen, 1) * chances[:, reading]

@@ -125,7 +125,7 @@ class Hallway(Simulator):
         for group in self.scopes[:-1]:
             table = np.zeros((states, *[3] * len(group))) if tabulated else None
             if table is not None:
-                table[:, *[FORWARD] * len(group)] = (worlds[:, group] == 1).all(1)
+                table.T[(FORWARD,) * len(group)] = (worlds[:, group] == 1).all(1)
             terms.append(Term(group, table, 1.0))
         # The penalty is no sum over pairs of groups, and its table would have 3 ** agents entries.
         if self.clash and len(self.groups) > 1:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from modfact.envs.episodes import Player, close, failure
+from modfact.envs.episodes import TERMINATED, TRUNCATED, Player, close, failure
 from modfact.envs.frames import BadValue, Frames, as_tensors
 from modfact.envs.protocol import Batch, Frame, Step
 from modfact.envs.streams import derive_seed
@@ -35,6 +35,7 @@ class OutsideBatch(Batch):
         self.device, self.agent_rewards = device, agent_rewards
         self.seeds = [derive_seed(seed, f"copy {i}") for seed in seeds for i in range(copies)]
         self.players = [new_player(row) for row in range(len(self.seeds))]
+        self.never = torch.zeros(len(self.seeds), dtype=torch.bool, device=device)
         self.begun = [0] * len(self.seeds)
         self.histories: list[deque[list[list[int]]]] = [
             deque(maxlen=KEPT_EPISODES) for _ in self.seeds
@@ -50,14 +51,17 @@ class OutsideBatch(Batch):
 
     def step(self, actions: Tensor) -> Step:
         shares = np.zeros(actions.shape) if self.agent_rewards else None
-        outcomes = []
-        for row, indices in enumerate(actions.tolist()):
-            self.histories[row][-1].append(indices)
-            outcomes.append(
-                self.players[row].step(indices, None if shares is None else shares[row])
-            )
-        arrays = [*map(np.array, zip(*outcomes, strict=True)), shares]
-        return Step(self._frame(), *as_tensors(arrays, self.device))
+        rewards, joint = [], actions.tolist()
+        for row, player in enumerate(self.players):
+            self.histories[row][-1].append(joint[row])
+            rewards.append(player.step(joint[row], None if shares is None else shares[row]))
+        reward, own = as_tensors((np.array(rewards), shares), self.device)
+        terminated = truncated = self.never
+        endings = [player.ending for player in self.players]
+        if any(endings):
+            flags = [np.equal(endings, kind) for kind in (TERMINATED, TRUNCATED)]
+            terminated, truncated = as_tensors(flags, self.device)
+        return Step(self._frame(), reward, terminated, truncated, own)
 
     def state_dict(self) -> dict[str, Tensor]:
         episodes = [episode for history in self.histories for episode in history]
@@ -109,14 +113,14 @@ class OutsideBatch(Batch):
             # Where the episode goes another way, the environment may refuse an action.
             with suppress(ModfactError):
                 for indices in episode:
-                    if not player.over:
+                    if not player.ending:
                         player.step(indices)
         return player.steps == len(history[-1]) and np.array_equal(self._shown(row), shown)
 
     def _shown(self, row: int) -> np.ndarray:
         frames = self.frames
         parts = (frames.observations, frames.state, frames.available, frames.alive)
-        return np.concatenate([*(part[row].ravel() for part in parts), [self.players[row].over]])
+        return np.concatenate([*(part[row].ravel() for part in parts), [self.players[row].ending]])
 
     def _frame(self) -> Frame:
         try:

@@ -108,7 +108,7 @@ def _find(text: str) -> Any:
     home, _, name = text.rpartition(":")
     module = _run_file(Path(home)) if _is_file(home) else _import(home) if home else None
     try:
-        found = functools.reduce(getattr, name.split("."), module)
+        found: Any = functools.reduce(getattr, name.split("."), module)
     except AttributeError:
         found = registered(name)
     if found is None:

@@ -42,7 +42,8 @@ class ParallelView(ParallelEnv):
     def __init__(self, rules: Simulator) -> None:
         spec = rules.spec
         self.rules, self.max_cycles = rules, spec.horizon
-        self.possible_agents, self.agents = list(spec.agents), []
+        self.possible_agents = list(spec.agents)
+        self.agents: list[Agent] = []
         self.observation_spaces = dict(rules.observation_spaces())
         self.action_spaces = dict(rules.action_spaces())
         self.state_space = Box(0, 1, (spec.state_size,), np.uint8)

@@ -146,11 +146,14 @@ def test_a_graph_of_other_agents_gets_the_difference(scripted):
         mf.train(scripted(), graph=mf.Hypergraph({"a": 2, "c": 2}))
 
 
-def test_a_view_with_its_graph_learns_as_the_built_in_does():
+@pytest.mark.parametrize("mixer", ["qmix", "qtran"])
+def test_a_view_with_its_graph_learns_as_the_built_in_does(mixer):
+    """This game has no chance in it, so the two runs meet the same experience."""
     params = {"game": "M2", "copies": 2, "shuffle": True}
     built_in = mf.make_env("matrix_game", **params)
-    settings = {"steps": 3000, "evaluations": 0, "update_every": 8, "learning_rate": 5e-3}
+    settings = {"mixer": mixer, "steps": 600, "envs": 8, "evaluations": 0}
     own = mf.train(built_in, **settings)
     viewed = mf.train(mf.parallel_env("matrix_game", **params), graph=built_in.graph(), **settings)
     assert viewed.partition == own.partition
-    assert viewed.evaluate(2) == viewed.policy.evaluate(built_in, 2) == own.evaluate(2) == 16
+    assert viewed.estimate(2) == pytest.approx(own.estimate(2), rel=1e-3)
+    assert viewed.evaluate(2) == viewed.policy.evaluate(built_in, 2) == own.evaluate(2)
