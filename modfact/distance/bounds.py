@@ -22,7 +22,7 @@ from modfact.graphs import Agent, Hypergraph, Partition
 
 GROUP_SIZES = (2**8, 2**12, 2**16)
 """The most entries in a group, for ever tighter and dearer upper bounds."""
-LARGE_CUT = 50_000
+LARGE_CUT = 100_000
 """Beyond this many terms, the budget grows in proportion."""
 MOST_BUDGET = 10_000
 
@@ -62,7 +62,9 @@ class Bounds:
         # The fixed amounts keep small problems exact, and others sensible, at any budget.
         self._exact_work = 0.25 + 4 * self._budget
         self._single_work = 0.05 + 2 * self._budget
-        self._group_work = self._budget
+        self._group_work = 1.5 * self._budget
+        self._groups_help = True
+        self._allowed = self._exact_work + self._group_work
         self._states: dict[int, list[Component]] = {}
         self._top, upper = self._tighten()
         self.scale = float(self.cut.peaks[self._top].sum())
@@ -93,7 +95,12 @@ class Bounds:
         self._single_work = relax(unsettled, self.cut.teams, self._single_work)
 
     def _relax(self, unsettled: list[Component], size: int) -> None:
-        self._group_work = relax(unsettled, self.cut.teams, self._group_work, size)
+        if self._groups_help:
+            before = math.fsum(component.upper for component in unsettled)
+            self._group_work = relax(unsettled, self.cut.teams, self._group_work, size)
+            gain = 1 - math.fsum(component.upper for component in unsettled) / before
+            # Groups that gain this little meet few short cycles, and larger ones fare no better.
+            self._groups_help = not 0 < gain * self.budget < 0.005
 
     def components(self, state: int) -> list[Component]:
         """The components in one state, largest payoffs first."""
@@ -113,10 +120,11 @@ class Bounds:
     def raise_lower(self) -> tuple[int, float]:
         """Search the top state for a witness. Returns the best lower bound's state, and itself."""
         if unsettled := self._unsettled(self._top):
-            terms = sum(len(component.terms) for component in unsettled)
-            # What the exact programmes have used is not spent again.
-            most = max(min(self._exact_work, self._budget * 4), self._budget)
-            exchange(unsettled, self.cut.teams, min(most, self._budget * (0.25 + terms / 300)))
+            tables = [table for component in unsettled for _, table in component.terms]
+            wanted = 0.25 + len(tables) / 300 + sum(table.size for table in tables) / 1e6
+            spent = self._allowed - self._exact_work - self._group_work
+            most = max(4 * self._budget - spent, self._budget)
+            exchange(unsettled, self.cut.teams, min(most, self._budget * wanted))
         lowers = {s: math.fsum(c.lower for c in found) for s, found in self._states.items()}
         state = max(lowers, key=lowers.__getitem__)
         return state, min(lowers[state], self.upper)

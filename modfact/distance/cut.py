@@ -148,7 +148,9 @@ class Cut:
             rest = (tables - terms.get(scope, 0.0)).reshape(-1, *map(self.teams.size, pieces))
             # A sum over pieces is known from the lines through its first entry.
             for axis, piece in enumerate(pieces):
-                line = np.moveaxis(rest, 1 + axis, 1)[(..., *[0] * (len(pieces) - 1))]
+                line = rest.swapaxes(1, 1 + axis).reshape(len(rest), rest.shape[1 + axis], -1)[
+                    ..., 0
+                ]
                 line = line - line[:, :1] if axis else line
                 found[piece] = found.get(piece, 0.0) + line.reshape(-1, *self.teams.shape(piece))
         return found

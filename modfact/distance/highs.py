@@ -7,7 +7,7 @@ SCALE = 1e3
 NEGLIGIBLE = 1e-13
 """A probability that is the solver's rounding."""
 
-_OPTIONS = {
+_OPTIONS: dict[str, bool | float | str] = {
     "output_flag": False,
     "presolve": "off",
     "solver": "simplex",

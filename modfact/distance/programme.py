@@ -217,7 +217,7 @@ class _Programme:
             columns.append(block.ravel())
             coefficients.append(np.tile([c for _, _, c in unknowns], len(entries)))
             lengths.append(np.full(len(entries), len(unknowns)))
-        floor, column, length = map(np.concatenate, (floors, columns, lengths))
+        floor, column, length = np.hstack(floors), np.hstack(columns), np.hstack(lengths)
         starts = (length.cumsum() - length).astype(np.int32)
         ceiling = np.full(len(floor), math.inf)
         self.highs.addRows(

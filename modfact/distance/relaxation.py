@@ -9,7 +9,7 @@ the groups agree on how likely each shared action is, at a falling temperature.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, combinations, pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,8 @@ from modfact.distance.elimination import Factor, Floats, Ints, Scope, add_up
 
 HOT, COLD, MOMENTUM = 0.15, 0.003, 0.85
 FEWEST_ROUNDS, MOST_ROUNDS = 10, 150
+_CANDIDATES = 6
+"""How many partners a group looks at in each list, so that hubs cost no more than others."""
 
 
 def relax(components: Sequence[Component], teams: Teams, work: float, size: int = 0) -> float:
@@ -28,10 +30,11 @@ def relax(components: Sequence[Component], teams: Teams, work: float, size: int 
     entries = sum(table.size for _, table in terms)
     # Grouping is only worth its cost if the rounds after it can run their course.
     rounds = MOST_ROUNDS // 2 if size else FEWEST_ROUNDS
-    if work < 4e-5 * len(terms) * bool(size) + rounds * 1e-8 * (entries + size * len(terms) / 20):
+    setting_up = (3e-5 if size else 1e-5) * len(terms)
+    if work < setting_up + rounds * 1e-8 * (entries + size * len(terms) / 20):
         return work
     groups = _group(terms, teams, size) if size else terms
-    work -= (4e-5 if size else 1e-5) * len(terms)
+    work -= setting_up
     if size and len(groups) == len(terms):
         return work
     relaxation = Relaxation(groups, teams)
@@ -51,37 +54,67 @@ def relax(components: Sequence[Component], teams: Teams, work: float, size: int 
     return work - rounds * relaxation.work
 
 
+@dataclass(slots=True)
+class _Group:
+    agents: set[int]
+    subteams: frozenset[int]
+    weight: float
+    terms: list[Factor]
+
+    def absorb(self, other: "_Group") -> None:
+        self.agents |= other.agents
+        self.subteams |= other.subteams
+        self.weight += other.weight
+        self.terms += other.terms
+
+
 def _group(terms: Sequence[Factor], teams: Teams, limit: float) -> list[Factor]:
     """Terms added into tables of at most `limit` entries.
 
     A larger group is tighter only where it closes a cycle, through agents or through subteams,
-    so such merges go first.
+    so such merges go first, starting with terms that join the very same subteams.
     """
-    groups = [({*scope}, float(table.max()), [(scope, table)]) for scope, table in terms]
-    while True:
-        groups.sort(key=lambda each: -each[1])
-        touching: dict[int, list[int]] = {}
-        for i, (agents, _, _) in enumerate(groups):
-            for agent in agents:
-                touching.setdefault(agent, []).append(i)
-        subteams = [{teams.labels[agent] for agent in agents} for agents, _, _ in groups]
-        offers = []
-        for i, j in {pair for near in touching.values() for pair in combinations(near[:8], 2)}:
-            one, other = groups[i][0], groups[j][0]
-            if teams.size(one | other) <= limit:
-                cycles = len(one & other) + len(subteams[i] & subteams[j]) - 2
-                offers.append((-(0.1 + cycles) * groups[j][1], i, j))
-        if not offers:
-            break
-        free = dict(enumerate(groups))
-        groups = []
-        for _, i, j in sorted(offers):
-            if i in free and j in free:
-                a, b = free.pop(i), free.pop(j)
-                groups.append((a[0] | b[0], a[1] + b[1], a[2] + b[2]))
-        groups += free.values()
-    arranged = [(teams.arrange(agents), members) for agents, _, members in groups]
+    alike: dict[frozenset[int], list[_Group]] = {}
+    for scope, table in terms:
+        subteams = frozenset([teams.labels[agent] for agent in scope])
+        new = _Group({*scope}, subteams, float(table.max()), [(scope, table)])
+        earlier = alike.setdefault(subteams, [])
+        for group in earlier[-_CANDIDATES:]:
+            # Sharing an agent also keeps each group within one component.
+            if group.agents & new.agents and teams.size(group.agents | new.agents) <= limit:
+                group.absorb(new)
+                break
+        else:
+            earlier.append(new)
+    groups = [group for each in alike.values() for group in each]
+    while len(merged := _merge_pairs(groups, teams, limit)) < len(groups):
+        groups = merged
+    arranged = [(teams.arrange(group.agents), group.terms) for group in groups]
     return [(scope, add_up(members, scope, teams.shape(scope))) for scope, members in arranged]
+
+
+def _merge_pairs(groups: list[_Group], teams: Teams, limit: float) -> list[_Group]:
+    """One round of merges between groups that share an agent and are near in weight."""
+    groups = sorted(groups, key=lambda group: -group.weight)
+    touching: dict[int, list[int]] = {}
+    pairs = set()
+    for j, group in enumerate(groups):
+        for agent in group.agents:
+            heavier = touching.setdefault(agent, [])
+            pairs.update([(i, j) for i in heavier[-_CANDIDATES:]])
+            heavier.append(j)
+    offers = []
+    for i, j in pairs:
+        one, other = groups[i], groups[j]
+        if teams.size(one.agents | other.agents) <= limit:
+            cycles = len(one.agents & other.agents) + len(one.subteams & other.subteams) - 2
+            offers.append((-(0.1 + cycles) * other.weight, i, j))
+    free, merged = dict(enumerate(groups)), []
+    for _, i, j in sorted(offers):
+        if i in free and j in free:
+            merged.append(free.pop(i))
+            merged[-1].absorb(free.pop(j))
+    return [*merged, *free.values()]
 
 
 @dataclass(frozen=True)

@@ -157,7 +157,7 @@ class Landscape:
     def values(self, actions: Ints) -> Floats:
         """The payoff of joint actions [agents, rows], as [components, rows]."""
         entries = (self._offsets + (u[self._scopes] * self._strides).sum(1) for u in actions.T)
-        return np.array([np.bincount(self._component, self._tables[at]) for at in entries]).T
+        return np.array([np.bincount(self._component, self._tables[i]) for i in entries], float).T
 
     def split(self, actions: Ints) -> list[Ints]:
         """Joint actions [agents, rows], as [members, rows] for each component."""

@@ -155,7 +155,7 @@ def test_a_programme_that_runs_out_of_work_leaves_valid_bounds(check_evidence):
 @pytest.mark.parametrize("family", generators.FAMILIES)
 def test_large_graphs_get_tight_and_proven_bounds(check_evidence, family):
     graph, subteams = generators.benchmark_family(family, 256, seed=3), blocks(256, 4)
-    found = distance(graph, subteams)
+    found = distance(graph, subteams, budget=0.4)
     assert found.upper <= 1.35 * found.lower
     check_evidence(graph, subteams, found, slack=1e-6)
 
@@ -166,6 +166,37 @@ def test_results_repeat_and_a_budget_narrows_them():
     assert fine == distance(graph, Partition(subteams), 0.2)
     assert fine.upper == upper_bound(graph, subteams, 0.2)
     assert 0 < rough.lower < fine.lower < fine.upper <= rough.upper
+
+
+def test_groups_halve_the_bound_on_a_complete_graph(check_evidence):
+    rng, graph = np.random.default_rng(0), Hypergraph(dict.fromkeys(range(40), 2))
+    for scope in itertools.combinations(range(40), 2):
+        graph.add_edge(scope, rng.normal(size=(2, 2)))
+    found = distance(graph, blocks(40, 4), budget=0.2)
+    assert found.upper < 0.5 * upper_bound(graph, blocks(40, 4), budget=0)
+    check_evidence(graph, blocks(40, 4), found)
+
+
+def test_components_that_share_subteams_are_bounded_apart(check_evidence, without):
+    without("solve_small", "solve_large")
+    rng, graph = np.random.default_rng(0), Hypergraph(dict.fromkeys(range(8), 2))
+    for scope in itertools.product(range(4), range(4, 8)):
+        if sum(scope) % 2:
+            graph.add_edge(scope, rng.normal(size=(2, 2)))
+    found = distance(graph, blocks(8, 4), budget=0.2)
+    assert len(found.certificate.parts) == 2
+    check_evidence(graph, blocks(8, 4), found)
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_scales_from_tiny_to_huge_in_one_graph(brute, check_evidence, seed):
+    plain, subteams = brute.problem(seed, agents=8, edges=10, actions=(2, 3))
+    graph = Hypergraph(dict(zip(plain.agents, plain.action_counts, strict=True)))
+    for edge, scale in zip(plain.edges, np.geomspace(1e-9, 1e12, 10), strict=True):
+        graph.add_edge(edge.agents, scale * edge.payoff)
+    found = distance(graph, subteams)
+    assert found.exact
+    check_evidence(graph, subteams, found, slack=1e-9 * found.upper + 0.1)
 
 
 def test_large_subteams_and_action_counts_get_bounds(check_evidence):
