@@ -111,7 +111,8 @@ class TrainConfig:
     """The learning rate falls to this share of itself over the second half of the run."""
     max_grad_norm: float = 10.0
     epsilon_start: float = 1.0
-    epsilon_end: float = 0.05
+    epsilon_end: float | None = None
+    """0.05, or 1 in a problem that is defined under random play."""
     epsilon_share: float = 0.5
     """The share of the run over which exploration falls."""
 
@@ -176,6 +177,7 @@ class TrainConfig:
         defaults = {
             "gamma": gamma,
             "finite_horizon": gamma == 1,
+            "epsilon_end": 1.0 if spec.full_exploration else 0.05,
             "recurrent": recurrent,
             "window": None if recurrent else window,
             "envs": max(1, min(32 if environment.vectorized else 8, self.steps // 100)),

@@ -9,6 +9,7 @@ from typing import Any
 import psutil
 import torch
 
+from modfact.discovery import discover
 from modfact.distance import distance
 from modfact.envs import ADAPTER_OPTIONS, Environment, as_environment
 from modfact.errors import ModfactError, check_int, unknown
@@ -106,8 +107,6 @@ class Plan:
 
     def discovered(self, seed: int) -> "Plan":
         """This plan with the subteams that one seed discovers."""
-        from modfact.discovery import discover
-
         graph = discover(self.environment, samples=self.discovery_steps, seed=seed)
         found = partition(graph, max_size=self.max_size)
         return dataclasses.replace(self, graph=graph, partition=found)

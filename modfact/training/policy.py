@@ -2,13 +2,14 @@
 
 import dataclasses
 from collections.abc import Mapping
-from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from modfact.envs import Environment, as_environment
+from modfact.envs import ADAPTER_OPTIONS, Environment, as_environment
+from modfact.envs.spaces import Codec, describe_spaces
 from modfact.errors import ModfactError, check_int
 from modfact.files import PathLike
 from modfact.graphs import Agent
@@ -19,6 +20,7 @@ from modfact.training.folder import differences
 from modfact.training.stacking import stack
 
 MAX_SEED = 2**63 - 1
+POLICY = "policy.safetensors"
 
 
 class Policy:
@@ -35,17 +37,20 @@ class Policy:
         with torch.random.fork_rng(devices=[]):
             self.agents = stack([Agents(architecture)]).requires_grad_(False)
         self.agents.load_state_dict(weights)
-        self.spaces, self.trained_on = spaces, trained_on
+        self.spaces, self.trained_on, self._codec = spaces, trained_on, Codec(spaces)
         self.reset()
 
     @classmethod
     def of(cls, agents: Agents, index: int, environment: Environment) -> "Policy":
         """A copy of one seed's agents."""
-        from modfact.envs.spaces import describe_spaces
-
         weights = {name: each[index : index + 1] for name, each in agents.state_dict().items()}
         spaces = describe_spaces(environment)
         return cls(agents.architecture, weights, spaces, environment.describe())
+
+    @property
+    def rules(self) -> dict[str, Any]:
+        """How an outside environment's rewards and time limit were read in training."""
+        return {name: value for name, value in self.trained_on.items() if name in ADAPTER_OPTIONS}
 
     def reset(self) -> None:
         """Forget the last episode. Call it at the start of each."""
@@ -60,10 +65,8 @@ class Policy:
 
     def returns(self, env: Any, episodes: int = 1000, seed: int = 0) -> Tensor:
         """[episodes] undiscounted returns on `env`, which may be anything that `train` takes."""
-        from modfact.envs.spaces import describe_spaces
-
         episodes = check_int("episodes", episodes, 1, 10**8)
-        environment = as_environment(env)
+        environment = env if isinstance(env, Environment) else as_environment(env, **self.rules)
         changed = differences(self.spaces, describe_spaces(environment))
         if changed:
             raise ModfactError(f"The policy was trained on other agents or spaces: {changed}.")
@@ -81,19 +84,14 @@ class Policy:
         """What `save` would write."""
         return storage.to_bytes("policy", self.agents.state_dict(), self._data())
 
-    @cached_property
-    def _codec(self) -> Any:
-        from modfact.envs.spaces import Codec
-
-        return Codec(self.spaces)
-
     def _data(self) -> dict[str, Any]:
         architecture = dataclasses.asdict(self.agents.architecture)
         return {"architecture": architecture, "spaces": self.spaces, "env": self.trained_on}
 
 
 def load_policy(path: PathLike) -> Policy:
-    """Read a policy that `Policy.save` wrote. No code in the file is run."""
+    """Read a policy file, or the one in a folder that `train` wrote. No code in it is run."""
+    path = Path(path, POLICY) if Path(path).is_dir() else path
     weights, data = storage.load(path, "policy")
     try:
         fields = {
@@ -113,6 +111,12 @@ def load_policy(path: PathLike) -> Policy:
         for layer, shape in stated.items():
             if weights[f"{layer}.weight"].shape != (1, *shape):
                 raise ValueError(f"its layer {layer!r} does not have the stated size")
+        if not isinstance(data["env"]["name"], str):
+            raise ValueError("its environment has no name")
+        team, roles = Codec(data["spaces"]).team, architecture.roles
+        sizes = architecture.observation_size, architecture.action_counts, len(roles)
+        if sizes != (team.width, team.counts, len(team.agents)) or min(roles) < 0:
+            raise ValueError("its network does not fit its spaces")
         return Policy(architecture, weights, data["spaces"], data["env"])
     except (AttributeError, IndexError, KeyError, RuntimeError, TypeError, ValueError) as error:
         raise ModfactError(f"The policy {path} is damaged: {error}") from None

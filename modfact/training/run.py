@@ -24,10 +24,12 @@ from modfact.training.checkpoint import load_checkpoint, save_checkpoint
 from modfact.training.folder import claim_folder
 from modfact.training.learner import Learner
 from modfact.training.plan import Plan, make_plan
-from modfact.training.policy import MAX_SEED, Policy
+from modfact.training.policy import MAX_SEED, POLICY, Policy
 from modfact.training.trainer import Evaluation, Trainer
 
 CHECKPOINT_SECONDS = 30.0
+# Training goes on for at least this many times as long as the last checkpoint took to write.
+_SAVING_GAP = 50
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,6 @@ def train(
         **settings: `subteams` ("auto", "global", "discover", a Partition or a list of lists),
             `graph`, `max_size`, and any field of `TrainConfig`, such as `mixer` and `steps`.
     """
-    seed = check_int("seed", seed, 0, MAX_SEED)
     if stop_after is not None:
         stop_after = check_int("stop_after", stop_after)
     plan = make_plan(env, **settings)
@@ -117,13 +118,14 @@ def train_plan(plan: Plan, seed: int, out: PathLike | None, **options: Any) -> R
     """`train` for a plan that is already made."""
     if out is None:
         return train_seeds(plan, [seed], **options)[0]
+    seed = check_int("seed", seed, 0, MAX_SEED)
     plan.require_room(1)
     with claim_folder(out, plan.describe() | {"seed": seed}) as folder:
         (run,) = train_seeds(plan, [seed], checkpoint=folder / "checkpoint.safetensors", **options)
         rows = [f"{seed},{at.step},{at.mean_return!r},{at.updates}\n" for at in run.history]
         write_text(folder / "results.csv", "".join(["seed,step,return,updates\n", *rows]))
         write_text(folder / "run.json", json.dumps(run.record(), indent=2) + "\n")
-        run.policy.save(folder / "policy.safetensors")
+        run.policy.save(folder / POLICY)
     return run
 
 
@@ -152,14 +154,16 @@ def train_seeds(
             if checkpoint and checkpoint.exists():
                 load_checkpoint(checkpoint, trainer, settings)
             stop = min(stop_after or plan.config.steps, plan.config.steps)
-            due = time.monotonic() + CHECKPOINT_SECONDS
+            saved_at, saving = time.monotonic(), 0.0
             while trainer.step < stop:
                 trainer.advance()
-                if checkpoint and (trainer.step >= stop or time.monotonic() >= due):
-                    started = time.monotonic()
+                now = time.monotonic()
+                wanted = trainer.just_evaluated or now - saved_at >= CHECKPOINT_SECONDS
+                due = wanted and now - saved_at >= _SAVING_GAP * saving
+                if checkpoint and (due or trainer.step >= stop):
                     save_checkpoint(checkpoint, trainer, settings)
-                    # Saving a large replay never takes more than a twentieth of the time.
-                    due = started + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - started))
+                    saved_at = time.monotonic()
+                    saving = saved_at - now
                 if on_progress:
                     on_progress(trainer.step)
             trainer.check()

@@ -21,8 +21,12 @@ def to_bytes(kind: str, tensors: Mapping[str, Tensor], data: Mapping[str, Any]) 
 def save(path: PathLike, kind: str, tensors: Mapping[str, Tensor], data: Mapping[str, Any]) -> None:
     plain, header = _contents(kind, tensors, data)
     with atomic_path(path) as partial:
+        # safetensors would leave the file readable by its owner alone.
+        partial.touch()
+        mode = partial.stat().st_mode
         try:
             safetensors.torch.save_file(plain, partial, header)
+            partial.chmod(mode)
         except safetensors.SafetensorError as error:
             raise OSError(f"Could not write {path}: {error}") from None
 

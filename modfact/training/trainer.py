@@ -95,6 +95,10 @@ class Trainer:
     def finished(self) -> bool:
         return self.step >= self.config.steps
 
+    @property
+    def just_evaluated(self) -> bool:
+        return bool(self.history[0]) and self.history[0][-1].step == self.step
+
     def advance(self) -> None:
         """Step every environment once, then make the updates and evaluations that are due."""
         config = self.config

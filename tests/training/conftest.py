@@ -1,7 +1,6 @@
-import dataclasses
-
 import pytest
 import torch
+from gymnasium.spaces import Box, Discrete
 
 from modfact.envs import Batch, Environment, Frame, Spec, Step
 from modfact.envs.streams import Streams
@@ -30,6 +29,12 @@ class Scripted(Environment):
 
     def describe(self):
         return {"name": "scripted"}
+
+    def observation_spaces(self):
+        return dict.fromkeys(self.spec.agents, Box(0, 255, (1,), "uint8"))
+
+    def action_spaces(self):
+        return dict(zip(self.spec.agents, map(Discrete, self.spec.action_counts), strict=True))
 
 
 class ScriptedBatch(Batch):
@@ -99,12 +104,3 @@ def started():
         return trainer, trainer.replay.sample(draws)
 
     return start
-
-
-@pytest.fixture
-def with_config():
-    def change(learner, **settings):
-        learner.config = dataclasses.replace(learner.config, **settings)
-        return learner
-
-    return change
