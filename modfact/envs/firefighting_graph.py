@@ -12,6 +12,7 @@ from torch import Tensor
 from modfact.envs.protocol import Frame, Spec
 from modfact.envs.simulator import (
     MAX_AGENTS,
+    MAX_CLOCK_COLUMNS,
     Outcome,
     Simulator,
     Term,
@@ -76,6 +77,7 @@ class FirefightingGraph(Simulator):
         flames, noisy = self.observe == "flames", self.observe == "noisy_levels"
         # Where the horizon ends the problem, values depend on the time, so the state shows it.
         times = self.horizon if flames else 0
+        check_int("agents times horizon", agents * times, 0, MAX_CLOCK_COLUMNS)
         clock = tuple(range(times))
         spec = Spec(
             agents=numbered(agents),

@@ -76,8 +76,7 @@ class Frames:
         if self._was_masked[row]:
             self.available[row], self._was_masked[row] = team.exists, False
             self._flags = None
-        plain = team.alike and not (infos and any(map(_has_mask, infos.values())))
-        if plain and self._stack(row, present, observations):
+        if team.alike and self._stack(row, present, observations, infos):
             return stuck
         rows = self._agent_rows[row]
         for agent, i in present.items():
@@ -109,10 +108,12 @@ class Frames:
             self._flags = as_tensors((self.available.copy(), self.alive.copy()), device)
         return Frame(*as_tensors((observations, state), device), *self._flags)
 
-    def _stack(self, row: int, present: Mapping[Agent, int], observations: Any) -> bool:
-        """Write all agents in one call, where nothing is missing or out of shape."""
+    def _stack(self, row: int, present: Mapping[Agent, int], observations: Any, infos: Any) -> bool:
+        """Write all agents in one call, where nothing is masked, missing or out of shape."""
         out = self._rows[row]
         try:
+            if infos and any(map(_has_mask, filter(None, infos.values()))):
+                return False
             stacked = np.array([*map(observations.__getitem__, present)])
         except (KeyError, TypeError, ValueError, RuntimeError):
             return False

@@ -12,6 +12,7 @@ from torch import Tensor
 from modfact.envs.protocol import Frame, Spec
 from modfact.envs.simulator import (
     MAX_AGENTS,
+    MAX_CLOCK_COLUMNS,
     MAX_GRAPH_ENTRIES,
     Outcome,
     Simulator,
@@ -49,6 +50,7 @@ class Hallway(Simulator):
         agents = self.agents = check_int("The number of agents", sum(sizes), high=MAX_AGENTS)
         places = check_int("length", self.length, high=100) + 1
         times = self.horizon = check_int("horizon", self.horizon, high=1000)
+        check_int("agents times horizon", agents * times, 0, MAX_CLOCK_COLUMNS)
         self.length, self.clash = places - 1, check_float("clash", self.clash, low=0)
 
         self.group_of = torch.arange(len(sizes)).repeat_interleave(torch.tensor(sizes))

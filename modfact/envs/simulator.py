@@ -19,6 +19,8 @@ from modfact.graphs import Agent, Hypergraph
 
 MAX_AGENTS = 100_000
 MAX_HORIZON = 1_000_000
+MAX_CLOCK_COLUMNS = 10_000_000
+"""Of agents times horizon, where each agent's part of the state shows the time."""
 MAX_GRAPH_ENTRIES = 20_000_000
 """A graph whose tables would hold more than this in all carries weights alone."""
 

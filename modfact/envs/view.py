@@ -3,6 +3,7 @@
 import operator
 import secrets
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,7 @@ class ParallelView(ParallelEnv):
         self.metadata = {"name": rules.name, "render_modes": [], "modfact": hints}
         self._batch: Batch | None = None
         self._frame: Frame | None = None
-        self._steps = 0
+        self._counts, self._steps = np.array(spec.action_counts), 0
 
     def observation_space(self, agent: Agent) -> Space[Any]:
         return self.observation_spaces[agent]
@@ -104,16 +105,21 @@ class ParallelView(ParallelEnv):
         return dict(zip(self.possible_agents, frame.observations.numpy()[0].copy(), strict=True))
 
     def _indices(self, actions: Mapping[Agent, Any]) -> NDArray[np.int64]:
-        chosen = []
-        for agent, count in zip(self.agents, self.rules.spec.action_counts, strict=True):
-            try:
-                action = operator.index(actions[agent])
-            except (KeyError, TypeError):
-                action = -1
-            if not 0 <= action < count:
-                raise ModfactError(
-                    f"Agent {agent!r} needs an action from 0 to {count - 1}, "
-                    f"got {actions.get(agent)!r}."
-                )
-            chosen.append(action)
-        return np.array([chosen], dtype=np.int64)
+        with suppress(KeyError, TypeError, OverflowError):
+            chosen = np.fromiter(
+                map(operator.index, map(actions.__getitem__, self.agents)), np.int64
+            )
+            if ((chosen >= 0) & (chosen < self._counts)).all():
+                return chosen[None]
+        pairs = zip(self.agents, self._counts.tolist(), strict=True)
+        agent, count = next((a, n) for a, n in pairs if not _is_action(actions.get(a), n))
+        raise ModfactError(
+            f"Agent {agent!r} needs an action from 0 to {count - 1}, got {actions.get(agent)!r}."
+        )
+
+
+def _is_action(action: Any, count: int) -> bool:
+    try:
+        return 0 <= operator.index(action) < count
+    except TypeError:
+        return False

@@ -185,6 +185,7 @@ def test_the_tangled_fleets_graph_file_is_its_scenarios():
         ("sysadmin", {"fail_base": 0.9}, "exceeds 1"),
         ("sysadmin", {"network": ["ring"]}, "Unknown network"),
         ("hallway", {"groups": 3}, "groups must list sizes"),
+        ("firefighting_graph", {"agents": 10**5, "horizon": 1000}, "agents times horizon"),
         ("missing.yaml", {}, "no scenario file missing.yaml"),
     ],
 )
