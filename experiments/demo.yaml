@@ -4,7 +4,7 @@ description: >
   is connected. The modular arm cuts it into the closest subteams; the global arms keep it whole.
 env: {name: deadliest_catch, boats: 8, tangle: 0.5}
 steps: 60000
-seeds: 3
+seeds: 4
 max_size: 3
 arms:
   modular-qtran: {mixer: qtran, subteams: auto}

@@ -70,11 +70,12 @@ def main() -> int:
     print("| Signal | Workers | At share of the time | Runs saved | Checkpoints | Same |")
     print("|---|---|---|---|---|---|", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
-        counts = sorted({workers for _, workers in kinds})
-        whole = {n: run_for(None, Path(scratch, f"unbroken-{n}"), n) for n in counts}
-        expected = outcome(Path(scratch, "unbroken-1"))
-        if len(expected) < 2:
-            sys.exit("The unbroken comparison failed.")
+        comparison(Path(scratch, "unbroken"), 1)
+        expected = outcome(Path(scratch, "unbroken"))
+        counts = {workers for _, workers in kinds}
+        whole = {n: run_for(None, Path(scratch, f"timed-{n}"), n) for n in counts}
+        if any(outcome(Path(scratch, f"timed-{n}")) != expected for n in counts):
+            sys.exit("Two unbroken comparisons differ.")
         for how, workers in kinds:
             out = None
             # A comparison that ended before its moment came was not killed, and does not count.

@@ -4,6 +4,7 @@ import itertools
 import math
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -151,7 +152,7 @@ def _check_distinct(what: str, names: Iterable[object], fix: str) -> None:
 
 def _name(value: Any, what: str) -> str:
     name = str(value).strip() if isinstance(value, str | int | float) else ""
-    if not (name and name.isprintable() and len(name) <= MAX_NAME):
+    if not 0 < len(name) <= MAX_NAME or {"Cc", "Cs"} & set(map(unicodedata.category, name)):
         raise ModfactError(
             f"{what} needs a name of 1 to {MAX_NAME} printable characters, got {brief(value)}."
         )
@@ -252,7 +253,8 @@ def _target(value: Any) -> dict[str, float]:
     if value is None:
         return {}
     if isinstance(value, Mapping) and list(map(_key, value)) == ["share"]:
-        return {"target_share": check_float("The target's share", *value.values(), 0, 1)}
+        (share,) = value.values()
+        return {"target_share": check_float("The target's share", share, 0, 1)}
     if isinstance(value, Mapping) and list(map(_key, value)) == ["return"]:
         (value,) = value.values()
     if isinstance(value, str) and (percent := re.fullmatch(r"(\d+(\.\d+)?) ?%", value)):

@@ -115,7 +115,7 @@ def summary_table(case: CaseResult) -> TextTable:
             seconds = row["seconds_to_target"]
             cells["met target"] = f"{row['reached_target'] or 0}/{row['runs']}"
             cells["steps to target"] = number(row["steps_to_target"])
-            cells["seconds"] = "-" if seconds is None else f"{seconds:,.1f}"
+            cells["seconds to target"] = "-" if seconds is None else f"{seconds:,.1f}"
         rows.append(cells)
     return TextTable(list(rows[0]), [list(cells.values()) for cells in rows])
 
@@ -145,8 +145,8 @@ def print_results(results: Results, console: Console) -> None:
         console.print()
     console.print("Return is the interquartile mean over seeds, at the last evaluation.")
     problems = results.problems()
-    for row in problems[:SHOWN_PROBLEMS]:
-        line = "{status}: {arm} on {env}, seed {seed}. {cause}".format(**row)
+    for problem in problems[:SHOWN_PROBLEMS]:
+        line = "{status}: {arm} on {env}, seed {seed}. {cause}".format(**problem)
         console.print(Text(printable(line), style="yellow"), soft_wrap=True)
     if len(problems) > SHOWN_PROBLEMS:
         console.print(f"{len(problems):,} runs did not finish; `modfact report` lists them all.")

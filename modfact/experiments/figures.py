@@ -1,6 +1,7 @@
 """Which plots an experiment's results call for."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -15,9 +16,9 @@ MAX_PANELS = 36
 MAX_POINTS = 200
 
 
-def _series(name: str, x: Sequence[float], estimates: Sequence[Estimate], **more: object) -> Series:
+def _series(name: str, x: Sequence[float], estimates: Sequence[Estimate], **more: Any) -> Series:
     y, low, high = np.reshape(estimates, (-1, 3)).T.tolist()
-    return Series(name=name, x=x, y=y, low=low, high=high, **more)  # type: ignore[arg-type]
+    return Series(name=name, x=x, y=y, low=low, high=high, **more)
 
 
 def curves_figure(cases: Sequence[CaseResult]) -> Figure:

@@ -56,7 +56,7 @@ class _Worker:
         self.requests = self.process.stdin
         relay(
             self.process.stdout,
-            lambda message: inbox.put((self, *message)),
+            lambda message: inbox.put((self, message[0], message[1])),
             at_end=lambda: inbox.put((self, "died", None)),
         )
 

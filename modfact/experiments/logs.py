@@ -9,6 +9,7 @@ from modfact.experiments.results import ArmResult, CaseResult, Point, Results, T
 NEEDED = ("arm", "seed", "step", "return")
 STATUSES = ("done", "short", "failed", "crashed", "missing")
 FORMULA_STARTS = ("=", "+", "-", "@")
+TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 _BLANK = float("inf")
 
 
@@ -38,6 +39,9 @@ def read_log(path: Path) -> Results:
             if header.count(name) > 1:
                 raise ModfactError(f"two columns are called {name!r}. Rename one.")
         names = texts("env", path.stem), texts("arm", ""), texts("status", "done")
+        *others, last = names[1]
+        if heading(last) in TOTALS and last not in others:
+            raise ModfactError(f"line {sheet.lines[-1]}: {last!r} sums up the rows. Remove it.")
         values = map(numbers, ("seed", "step", "return", "updates", "seconds"))
         for line, *cells in zip(sheet.lines, *names, *values, strict=True):
             env, arm, status, seed, step, value, updates, seconds = cells

@@ -47,6 +47,9 @@ def write_report(
                 "Choose another folder, or ask to overwrite it (--force)."
             )
     for name, content in report.files.items():
+        if not content:  # A table without rows, which an earlier report may have had.
+            (page.parent / name).unlink(missing_ok=True)
+            continue
         with atomic_path(page.parent / name) as partial:
             partial.write_bytes(content)
     return page

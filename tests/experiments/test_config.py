@@ -104,6 +104,13 @@ def test_keywords_replace_even_an_environments_own_budget(tiny):
     assert load_experiment(tiny, steps=50).cases[0].settings["steps"] == 50
 
 
+def test_a_name_is_any_text_without_control_characters(tiny):
+    name = "Zo\xeb\xa0\U0001f468\u200d\U0001f52c"
+    assert list(load_experiment(tiny, arms={name: "vdn"}).arms) == [name]
+    with pytest.raises(ModfactError, match="printable"):
+        load_experiment(tiny, arms={"\x1b[2J": "vdn"})
+
+
 def test_envs_is_the_number_of_parallel_environments(tiny):
     assert make_design(load_experiment(tiny, envs=3)).cells[0].plans[0].config.envs == 3
 

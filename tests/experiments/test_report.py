@@ -111,6 +111,7 @@ def test_a_log_as_people_save_it_means_the_same(tmp_path, text):
         (LOG + "b,2,100,4\n", "line 13: arm 'b', seed 2 has step 100 twice"),
         (LOG + "b,3,100,nan\n", "line 13, column 'return'"),
         (LOG + ",3,100,1\n", "line 13: a row needs an arm"),
+        (LOG + "Total,10,500,19\n", "line 13: 'Total' sums up the rows"),
         (LOG.replace("return", "score"), "arm, seed, step, return"),
     ],
 )
@@ -127,9 +128,11 @@ def test_a_report_replaces_only_a_report(tmp_path):
         write_report(tmp_path / "log.csv", tmp_path)
     assert (tmp_path / "summary.csv").read_text() == "mine"
     write_report(tmp_path / "log.csv", tmp_path, overwrite=True)
-    (tmp_path / "log.csv").write_text(LOG.replace("b,", "c,"))
+    assert (tmp_path / "unfinished.csv").exists()
+    (tmp_path / "log.csv").write_text(LOG.replace("b,", "c,") + "a,2,100,5\n")
     write_report(tmp_path / "log.csv", tmp_path)
     assert [row["arm"] for row in read_csv(tmp_path / "summary.csv")] == ["a", "c"]
+    assert not (tmp_path / "unfinished.csv").exists()
 
 
 def test_a_sweep_is_drawn_against_the_teams_size(tiny):
