@@ -31,6 +31,8 @@ SIZES = list(product((2, 3, 4), repeat=2))
 DISCOUNT = 0.99
 STABLE = [*TRANSFORMS, "auto"]
 GRADIENT = [f"thesis {name}" for name in LINKS]
+# Equation 3.11 has the sign of the shift's gradient reversed. This follows it as printed.
+PRINTED = {"thesis exp, printed sign": LINKS["exp"]._replace(slope=lambda x: -np.exp(x))}
 ORACLE = "thesis best of four"
 COLOUR = dict(zip(STABLE, COLOURS, strict=False))
 
@@ -92,9 +94,10 @@ def run_cell(payoffs, shape, rng):
     for name in STABLE:
         values = [mf.fit_payoff(game.reshape(shape), name).values.ravel() for game in payoffs]
         results[name] = score(payoffs, np.array(values), np.array(values))
-    for name, link in zip(GRADIENT, LINKS.values(), strict=True):
+    for name, link in (dict(zip(GRADIENT, LINKS.values(), strict=True)) | PRINTED).items():
         utilities, shifts = descend(design, payoffs, link, rng)
-        sums = design.add_up(utilities)
+        # A fit that diverged has no utilities worth adding.
+        sums = design.add_up(np.where(np.abs(utilities) < 1e100, utilities, np.nan))
         results[name] = score(payoffs, read_back(link, shifts[:, None], sums), sums)
     # As in the thesis, the winner is picked by looking at the true maximum.
     winner = np.nanargmin([results[name]["max_error"] for name in GRADIENT], axis=0)
@@ -136,7 +139,7 @@ def column(rows, measure, **where):
 
 def print_table(names, lines):
     for cells in (names, ["---"] * len(names), *lines):
-        print("|", " | ".join(cells), "|")
+        print("|", " | ".join(cells).replace("nan%", "-"), "|")
     print()
 
 
@@ -245,8 +248,8 @@ def save(out, rows):
             for methods in (GRADIENT, list(TRANSFORMS))
         ],
         "failures": [
-            ("no maximum, % of games", "failed", [*GRADIENT, "exp"], False),
-            ("some value undefined, % of games", "undefined", [*GRADIENT, "exp"], False),
+            ("no maximum, % of games", "failed", [*GRADIENT, *PRINTED, "exp"], False),
+            ("some value undefined, % of games", "undefined", [*GRADIENT, *PRINTED, "exp"], False),
         ],
     }
     with matplotlib.rc_context(STYLE):

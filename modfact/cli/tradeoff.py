@@ -65,7 +65,7 @@ def _print_table(steps: list[Step]) -> None:
     rows = [["max size", "subteams", "cut hyperedges", cost_name(steps), "proven best"]]
     for step in steps:
         counts = [f"{n:,}" for n in (step.max_size, len(step.partition), step.cut_edges)]
-        cost = f"{step.upper:.6g}" if step.exact else interval(step.lower, step.upper)
+        cost = interval(step.lower, step.upper)
         rows.append([*counts, cost, "yes" if step.partition.proven else "no"])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:

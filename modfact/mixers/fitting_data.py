@@ -98,8 +98,8 @@ def observe(
     choices = choices[:, order]
     new = np.r_[True, (choices[:, 1:] != choices[:, :-1]).any(axis=0)]
     cell = np.cumsum(new) - 1
-    means = np.bincount(cell, values[order] / np.bincount(cell)[cell])
-    means = np.clip(means, values.min(), values.max())  # Rounding must not overflow.
+    totals = np.bincount(cell, values[order] / np.bincount(cell)[cell])
+    means: Floats = np.clip(totals, values.min(), values.max())  # Rounding must not overflow.
     complete = len(means) == math.prod(counts)
     design = Complete(layout.sizes) if complete else Sampled(layout.sizes, choices[:, new])
     return Observed(layout, design, means)

@@ -66,7 +66,7 @@ class Sampled:
         slope = self._spread(target - mean)
         inverse = 1 / np.maximum(self.visits, 1)
         utilities, direction = np.zeros(len(slope)), slope * inverse
-        first = left = slope @ direction
+        first = left = float(slope @ direction)
         for _ in range(_MOST_ITERATIONS):
             if left <= _PRECISION**2 * max(first, 1.0):
                 break
@@ -74,7 +74,7 @@ class Sampled:
             step = left / (change @ change)
             utilities += step * direction
             slope -= step * self._spread(change)
-            previous, left = left, slope @ (slope * inverse)
+            previous, left = left, float(slope @ (slope * inverse))
             direction = slope * inverse + left / previous * direction
         return utilities + mean / len(self.sizes)
 

@@ -34,10 +34,10 @@ def anneal(
     begin, size = terms.starts[term], terms.sizes[term]
     rivals = np.concatenate([problem.rivals, problem.rivals[:, ::-1]])
     rivals = rivals[np.argsort(rivals[:, 0], kind="stable")]
-    arrays = [
+    arrays: list[Any] = [
         renumber(labels),
         np.searchsorted(terms.pins[by_node], np.arange(count + 1)),
-        terms.pins[begin + (by_node - begin + 1) % size],
+        terms.pins.take(begin + np.mod(by_node - begin + 1, size)),
         np.ceil(weights * unit).astype(np.int64)[term],
         begin,
         np.where(size > 2, size, 0),
@@ -50,9 +50,9 @@ def anneal(
         rng.exponential(size=4096),
     ]
     limits = problem.max_size, problem.max_actions, problem.parts or 0, int(rng.integers(2**31))
-    if compiled:
-        return renumber(np.array(_compiled()(*arrays, *limits)))
-    return renumber(np.array(_sweeps(*(array.tolist() for array in arrays), *limits)))
+    sweeps: Callable[..., Any] = _compiled() if compiled else _sweeps
+    sequences = arrays if compiled else [array.tolist() for array in arrays]
+    return renumber(np.array(sweeps(*sequences, *limits)))
 
 
 @cache

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 
+from modfact.distance.bounds import check_budget
 from modfact.errors import ModfactError, check_float, check_int
 from modfact.graphs import Hypergraph
 from modfact.partitioning.exact import TIE
-from modfact.partitioning.measure import Cost, measure
+from modfact.partitioning.measure import Cost, measure, most_cost
 from modfact.partitioning.problem import Groups, Problem, make_problem
 from modfact.partitioning.search import FoundPartition, search
 
@@ -61,7 +61,7 @@ def partition(
     >>> partition(graph, max_size=2)
     Partition((('a', 'b'), ('c',)), proven=True, cut_weight=0.5)
     """
-    seed, effort = check_int("seed", seed, low=0), check_float("effort", effort, 0.01, 1000)
+    seed, effort, budget = _check_work(seed, effort, budget)
     if tolerance is not None:
         tolerance = check_float("tolerance", tolerance, low=0)
         if parts is not None:
@@ -69,7 +69,7 @@ def partition(
     problem = make_problem(graph, max_size, parts, max_joint_actions, together, apart)
     if tolerance is None:
         return search(graph, problem, seed, effort)
-    return _smallest(problem, tolerance, partial(_step, graph, problem, seed, effort, budget))
+    return _smallest(graph, problem, tolerance, seed, effort, budget)
 
 
 def tradeoff(
@@ -95,7 +95,7 @@ def tradeoff(
 
     The other arguments are those of `partition`.
     """
-    seed, effort = check_int("seed", seed, low=0), check_float("effort", effort, 0.01, 1000)
+    seed, effort, budget = _check_work(seed, effort, budget)
     problem = make_problem(graph, max_size, None, max_joint_actions, together, apart)
     least = int(problem.sizes.max())
     if sizes is None:
@@ -111,7 +111,8 @@ def tradeoff(
             raise ModfactError("sizes is empty. List some caps, such as [2, 4, 8].")
     steps: list[Step] = []
     for cap in caps:
-        step = _step(graph, problem, seed, effort, budget, cap)
+        found = search(graph, replace(problem, max_size=min(cap, len(graph.agents))), seed, effort)
+        step = Step(**vars(measure(graph, found, budget)), max_size=cap, partition=found)
         if steps and steps[-1].upper < step.upper * (1 - TIE):
             # The smaller subteams are allowed here too, though no longer proven best.
             kept = steps[-1].partition
@@ -125,30 +126,29 @@ def tradeoff(
     return steps
 
 
-def _step(
-    graph: Hypergraph, problem: Problem, seed: int, effort: float, budget: float, cap: int
-) -> Step:
-    found = search(graph, replace(problem, max_size=min(cap, len(graph.agents))), seed, effort)
-    return Step(**vars(measure(graph, found, budget)), max_size=cap, partition=found)
+def _check_work(seed: int, effort: float, budget: float) -> tuple[int, float, float]:
+    seed, effort = check_int("seed", seed, low=0), check_float("effort", effort, 0.01, 1000)
+    return seed, effort, check_budget(budget)
 
 
-def _smallest(problem: Problem, tolerance: float, under: Callable[[int], Step]) -> FoundPartition:
+def _smallest(
+    graph: Hypergraph, problem: Problem, tolerance: float, seed: int, effort: float, budget: float
+) -> FoundPartition:
     """Double the cap until it meets the tolerance, then bisect."""
-    failed = int(problem.sizes.max()) - 1
-    step = under(failed + 1)
-    while not step.meets(tolerance):
-        failed = step.max_size
-        if failed == problem.max_size:
+    cap = int(problem.sizes.max())
+    failed, enough, best = cap - 1, 0, None
+    while best is None or enough - failed > 1:
+        found = search(graph, replace(problem, max_size=cap), seed, effort)
+        cost = most_cost(graph, found, budget)
+        if cost <= tolerance * (1 + TIE):
+            enough, best = cap, found
+        elif cap < problem.max_size:
+            failed = cap
+        else:
             raise ModfactError(
                 f"No partition within the limits was found to meet tolerance={tolerance:g}: with "
-                f"subteams of up to {failed}, the best distance certified is {step.upper:g}. "
+                f"subteams of up to {cap}, the best distance certified is {cost:g}. "
                 "Raise tolerance, or loosen the limits."
             )
-        step = under(min(2 * failed, problem.max_size))
-    while step.max_size - failed > 1:
-        middle = under((failed + step.max_size) // 2)
-        if middle.meets(tolerance):
-            step = middle
-        else:
-            failed = middle.max_size
-    return step.partition
+        cap = (failed + enough) // 2 if enough else min(2 * cap, problem.max_size)
+    return best

@@ -30,16 +30,17 @@ def every_partition(problem: Problem, ceiling: float = math.inf) -> Labels | Non
         joins = allowed[teams | 1 << node] & (np.arange(parts) <= used)
         if problem.parts:
             joins &= np.maximum(used, np.arange(parts) + 1) + (count - node - 1) >= parts
-        rows, team = np.nonzero(joins)
+        rows, joined = np.nonzero(joins)
         if len(rows) > MOST_ROWS:
             return None
         labels, teams, paid = labels[rows], teams[rows], paid[rows]
-        labels[:, node] = team
-        teams[np.arange(len(rows)), team] |= 1 << node
+        labels[:, node] = joined
+        teams[np.arange(len(rows)), joined] |= 1 << node
         if ceiling < math.inf:
             settled = flat.select(last_pins == node)
             paid += settled.cut(labels) @ settled.weights[:, 0]
-            labels, teams, paid = (each[paid < ceiling] for each in (labels, teams, paid))
+            cheap = paid < ceiling
+            labels, teams, paid = labels[cheap], teams[cheap], paid[cheap]
     for team in range(0 if problem.parts else count - 1):
         later = teams[:, team + 1 :]
         final = ~(allowed[teams[:, team, None] | later] & (later > 0)).any(axis=1)

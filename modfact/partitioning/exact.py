@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from modfact.distance import distance
-from modfact.graphs import Hypergraph
+from modfact.distance.bounds import MOST_BUDGET
+from modfact.graphs import Edge, Hypergraph
 from modfact.partitioning.exchange import ExchangeBounds
 from modfact.partitioning.problem import Problem
 from modfact.partitioning.terms import Ints, groups_of, renumber
@@ -14,7 +16,7 @@ from modfact.partitioning.terms import Ints, groups_of, renumber
 TIE = 1e-9
 """Costs that differ by less than this share are equal."""
 _BOUNDED_STATES = 3
-_MOST_BOUNDED_AGENTS = 30
+_MOST_BOUNDED_AGENTS = 14
 
 
 @dataclass
@@ -30,7 +32,7 @@ class Budget:
         return affordable
 
 
-def lightest_first(problem: Problem, candidates: np.ndarray) -> np.ndarray:
+def _lightest_first(problem: Problem, candidates: np.ndarray) -> np.ndarray:
     """Labels [candidates, nodes], in order of their cut weight."""
     terms = problem.terms
     batches = math.ceil(len(candidates) * (len(terms.pins) + terms.weights.shape[1]) / 4e6)
@@ -40,20 +42,19 @@ def lightest_first(problem: Problem, candidates: np.ndarray) -> np.ndarray:
     return candidates[np.argsort(np.concatenate(costs), kind="stable")]
 
 
-def closest(problem: Problem, candidates: np.ndarray, budget: Budget) -> tuple[Ints, bool]:
+def closest(judge: "Judge", candidates: np.ndarray) -> tuple[Ints, bool]:
     """The closest of labels [candidates, nodes], and whether all the others were ruled out.
 
-    Candidates are tried in order, so the likeliest should come first.
+    The lightest are tried first, since they are the likeliest.
     """
+    problem = judge.problem
+    candidates = _lightest_first(problem, candidates)
     best = renumber(candidates[0])
     tidy = best if problem.parts else problem.untangle(best)
     if problem.only_weights or not problem.terms.cost(best):
         return tidy, True
     if len(candidates) == 1 and np.array_equal(tidy, best):
         return best, True
-    if not budget.spend(2e-3 + 1e-6 * len(problem.tabled)):
-        return tidy, False
-    judge = _Judge(problem, budget)
     if (cost := judge.cost(best, math.inf)) is None:
         return tidy, False
     floor, complete = math.inf, True
@@ -70,11 +71,11 @@ def closest(problem: Problem, candidates: np.ndarray, budget: Budget) -> tuple[I
     return best, complete and floor >= cost[1] * (1 - 10 * TIE)
 
 
-def _loosen(problem: Problem, judge: "_Judge", labels: Ints, cost: float) -> Ints:
+def _loosen(problem: Problem, judge: "Judge", labels: Ints, cost: float) -> Ints:
     """Part members who do not interact, unless sharing a subteam brings the distance down."""
     pieces = problem.untangle(labels)
     # These few checks must not fail for want of the work that the search used up.
-    judge.budget = Budget(judge.dearest * len(labels))
+    judge.budget = Budget(max(judge.budget.left, judge.dearest * len(labels)))
     for group in groups_of(labels):
         if len(set(pieces[group])) > 1:
             split = renumber(np.where(labels == labels[group[0]], len(labels) + pieces, labels))
@@ -84,7 +85,7 @@ def _loosen(problem: Problem, judge: "_Judge", labels: Ints, cost: float) -> Int
     return labels
 
 
-class _Judge:
+class Judge:
     """Prices partitions of one problem: the distance, plus the flat prices of what is cut."""
 
     def __init__(self, problem: Problem, budget: Budget) -> None:
@@ -93,13 +94,20 @@ class _Judge:
         """The most work that pricing one partition has needed."""
         agents = sorted(agent for node in problem.agents for agent in node)
         self.actions = {agent: problem.action_counts[agent] for agent in agents}
-        self.edges = [e for e in problem.tabled if any(i in self.actions for i in e.indices)]
+        self.known: dict[bytes, tuple[float, float]] = {}
         self.graphs: dict[int, Hypergraph] = {}
         self.bounds: dict[int, ExchangeBounds] = {}
+
+    @cached_property
+    def edges(self) -> list[Edge]:
+        self.budget.left -= 2e-3 + 1e-6 * len(self.problem.tabled)
+        return [e for e in self.problem.tabled if any(i in self.actions for i in e.indices)]
 
     def cost(self, labels: Ints, cutoff: float) -> tuple[float, float] | None:
         """An interval for the cost, abandoned once it reaches `cutoff`. None if work runs out."""
         terms, flat = self.problem.terms, self.problem.flat.cost(labels)
+        if (key := labels.tobytes()) in self.known:
+            return self.known[key]
         if not self.budget.spend(1.5e-4):
             return None
         states = np.argsort(-terms.weights[terms.cut(labels)].sum(axis=0), kind="stable").tolist()
@@ -117,11 +125,15 @@ class _Judge:
         for state in states:
             if not self.budget.spend(work):
                 return None
-            found = distance(self._graph(state), subteams, budget=work)
+            allowance = min(max(work, self.budget.left / 8), MOST_BUDGET)
+            found = distance(self._graph(state), subteams, budget=allowance)
+            if not found.exact:
+                self.budget.left -= 0.25 + 4 * allowance  # It used all that it was allowed.
             lower, upper = max(lower, found.lower), max(upper, found.upper)
             if flat + lower >= cutoff:
                 return flat + lower, math.inf
-        return flat + lower, flat + upper
+        self.known[key] = flat + lower, flat + upper
+        return self.known[key]
 
     def _ruled_out(self, labels: Ints, states: list[int], floor: float) -> bool:
         if floor == math.inf or len(labels) > _MOST_BOUNDED_AGENTS:
@@ -130,7 +142,7 @@ class _Judge:
             if state not in self.bounds:
                 self.bounds[state] = ExchangeBounds(self._graph(state))
             bounds = self.bounds[state]
-            ruled_out = bounds.exceeds(labels, floor)
+            ruled_out = bounds.exceeds(labels, floor, self.budget.left)
             self.budget.left, bounds.work = self.budget.left - bounds.work, 0.0
             if ruled_out:
                 return True

@@ -2,7 +2,7 @@
 
 import math
 from functools import cache
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 
@@ -38,14 +38,19 @@ class ExchangeBounds:
         self.work = 1e-4 + 3e-9 * total.size * len(graph.edges)
         self._of_split = cache(self._search)
 
-    def exceeds(self, labels: Ints, floor: float) -> bool:
-        """Whether the distance of labels [agents] is shown to be at least `floor`."""
+    def exceeds(self, labels: Ints, floor: float, allowance: float = math.inf) -> bool:
+        """Whether the distance of labels [agents] is shown to be at least `floor`.
+
+        It gives up once `work` passes `allowance`.
+        """
         teams = np.bincount(labels, 2.0 ** np.arange(len(labels))).astype(int).tolist()
         sides = (sum(c) for n in range(1, len(teams)) for c in combinations(teams[1:], n))
-        return any(
-            self._of_split(side) - self.rounding >= floor
-            for side, _ in zip(sides, range(_MOST_SPLITS), strict=False)
-        )
+        for side in islice(sides, _MOST_SPLITS):
+            if self.work > allowance:
+                break
+            if self._of_split(side) - self.rounding >= floor:
+                return True
+        return False
 
     def _search(self, side: int) -> float:
         """The best exchange found between the agents in the bit mask `side` and the rest."""

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from modfact.distance import distance
+from modfact.distance import distance, upper_bound
 from modfact.graphs import Edge, Hypergraph, Partition
 
 
@@ -33,12 +33,23 @@ def cut_edges(graph: Hypergraph, partition: Partition) -> list[Edge]:
 def measure(graph: Hypergraph, partition: Partition, budget: float = 1.0) -> Cost:
     """The cost of a partition, within the work `budget` of `distance`."""
     cut = cut_edges(graph, partition)
-    weight = math.fsum(edge.weight for edge in cut if edge.weight is not None)
-    tabled = copy.copy(graph)
-    tabled.edges = [edge for edge in cut if edge.weight is None]
-    found = distance(tabled, partition, budget=budget)
+    weight, tabled = _split(graph, cut)
+    found = distance(tabled, partition, budget)
     lower, upper = weight + found.lower, weight + found.upper
     return Cost(lower, upper, found.exact, len(cut), weight, len(tabled.edges) == len(cut))
+
+
+def most_cost(graph: Hypergraph, partition: Partition, budget: float = 1.0) -> float:
+    """`measure(...).upper`, without the search for a lower bound."""
+    weight, tabled = _split(graph, cut_edges(graph, partition))
+    return weight + upper_bound(tabled, partition, budget)
+
+
+def _split(graph: Hypergraph, cut: list[Edge]) -> tuple[float, Hypergraph]:
+    """The total of the stated weights in `cut`, and a graph of its other hyperedges."""
+    tabled = copy.copy(graph)
+    tabled.edges = [edge for edge in cut if edge.weight is None]
+    return math.fsum(edge.weight or 0.0 for edge in cut), tabled
 
 
 def cost_name(costs: Sequence[Cost]) -> str:

@@ -2,7 +2,6 @@
 
 import heapq
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -67,7 +66,8 @@ def pack(problem: Problem, weights: Floats, labels: Ints) -> Ints | None:
     emptiest = [(1.0, 0, team) for team in range(parts)]
 
     def place(nodes: list[int], tries: int) -> bool:
-        seen, placed = [], False
+        seen: list[int] = []
+        placed = False
         while emptiest and len(seen) < tries and not placed:
             seen.append(team := heapq.heappop(emptiest)[-1])
             if placed := bins.accepts(team, nodes):
@@ -88,10 +88,7 @@ def pack(problem: Problem, weights: Floats, labels: Ints) -> Ints | None:
 
 def pack_whole(problem: Problem, weights: Floats, labels: Ints) -> Ints | None:
     """As `pack`, but by a short backtracking search that splits no group. None if it fails."""
-    products = np.ones(labels.max() + 1)
-    np.multiply.at(products, labels, problem.actions)
-    sizes = np.bincount(labels, problem.sizes).astype(np.int64)
-    groups = replace(problem, sizes=sizes, actions=products, rivals=labels[problem.rivals])
+    groups = problem.merge(labels)
     try:
         return _peel(problem, weights, _backtrack(groups, _MOST_TRIES // 10)[labels])
     except Unpackable:
@@ -107,7 +104,7 @@ def _backtrack(problem: Problem, most_tries: int) -> Ints:
     """Allowed labels [nodes] with at most `parts` groups."""
     parts = problem.parts or 1
     bins = _Bins(problem, parts)
-    order = _hardest_first(bins)
+    order, tries = _hardest_first(bins), 0
 
     def options(node: int) -> Iterator[int]:
         nonlocal tries
@@ -121,7 +118,7 @@ def _backtrack(problem: Problem, most_tries: int) -> Ints:
                 tried.add(key)
                 yield team
 
-    tries, deepest, stack = 0, 0, [options(order[0])]
+    deepest, stack = 0, [options(order[0])]
     while stack and tries < most_tries:
         node = order[len(stack) - 1]
         if bins.label[node] >= 0:

@@ -52,16 +52,34 @@ class Problem:
         same = len(self.terms) == len(self.flat)
         return same and bool((self.terms.weights == self.flat.weights).all())
 
-    def fits(self, labels: Ints) -> np.ndarray:
-        """[groups] whether each group of labels [nodes] is an allowed subteam."""
-        loads = np.bincount(labels, self.sizes)
+    def _totals(self, labels: Ints) -> tuple[Ints, Floats]:
+        """[groups] the agents and the joint actions in each group of labels [nodes]."""
+        loads = np.bincount(labels, self.sizes).astype(np.int64)
         products = np.ones(len(loads))
         with np.errstate(over="ignore"):
             np.multiply.at(products, labels, self.actions)
+        return loads, products
+
+    def fits(self, labels: Ints) -> np.ndarray:
+        """[groups] whether each group of labels [nodes] is an allowed subteam."""
+        loads, products = self._totals(labels)
         allowed = (loads <= self.max_size) & (products <= self.max_actions)
         left, right = labels[self.rivals].T
         allowed[left[left == right]] = False
         return allowed
+
+    def merge(self, labels: Ints) -> "Problem":
+        """The problem whose nodes are allowed groups, numbered in order of their first member."""
+        sizes, actions = self._totals(labels)
+        return replace(
+            self,
+            agents=[[a for n in group for a in self.agents[n]] for group in groups_of(labels)],
+            sizes=sizes,
+            actions=actions,
+            rivals=labels[self.rivals],
+            terms=self.terms.contract(labels),
+            flat=self.flat.contract(labels),
+        )
 
     def restrict(self, nodes: Ints) -> "Problem":
         """The problem on some whole components."""

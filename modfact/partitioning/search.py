@@ -1,22 +1,25 @@
 """The closest partition: whole components where they fit, and a search where they do not."""
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
 
 from modfact.errors import ModfactError
 from modfact.graphs import Agent, Hypergraph, Partition
+from modfact.partitioning.bonds import inseparable
 from modfact.partitioning.enumeration import MOST_NODES, every_partition
-from modfact.partitioning.exact import TIE, Budget, closest, lightest_first
+from modfact.partitioning.exact import TIE, Budget, Judge, closest
 from modfact.partitioning.heuristic import refine
 from modfact.partitioning.packing import Unpackable
 from modfact.partitioning.problem import Problem, list_names
-from modfact.partitioning.terms import Ints, groups_of
+from modfact.partitioning.terms import Ints, groups_of, renumber
 
-_PROMISED_NODES = 8
+_JUDGING_WORK = {8: 20.0, 10: 2.0, math.inf: 0.3}
+"""The work for comparing candidates by distance, by the most nodes that need a search."""
 _ENUMERATED_NODES = 10
 _JUDGED_NODES = 32
-_PROOF_WORK, _CHOICE_WORK, _LISTING_WORK = 20.0, 0.3, 0.3
+_LISTING_WORK = 0.3
 
 
 class FoundPartition(Partition):
@@ -55,13 +58,14 @@ def search(graph: Hypergraph, problem: Problem, seed: int, effort: float) -> Fou
 
 def _solve(problem: Problem, rng: np.random.Generator, effort: float) -> tuple[Ints, bool]:
     count = len(problem)
+    if problem.max_size == 1 or problem.parts == count:
+        return np.arange(count), True
     labels = problem.terms.components(count)
     unsettled = ~problem.fits(labels)[labels] | bool(problem.parts)
     if not unsettled.any():
         return labels, True
-    few = unsettled.sum() <= _PROMISED_NODES
     listing = Budget(_LISTING_WORK * max(effort, 1))
-    judging = Budget(_PROOF_WORK * effort if few else _CHOICE_WORK * effort)
+    judging = Budget(effort * next(w for n, w in _JUDGING_WORK.items() if unsettled.sum() <= n))
 
     # Components can be solved apart, unless they share the count of parts or the worst state.
     separable = not problem.parts and problem.terms.weights.shape[1] == 1
@@ -70,13 +74,15 @@ def _solve(problem: Problem, rng: np.random.Generator, effort: float) -> tuple[I
     pieces = [nodes] if joint else [nodes[group] for group in groups_of(labels[nodes])]
     proven = separable or len(pieces) == 1
     for nodes in sorted(pieces, key=len):
-        work = 1e-3 + 2e-8 * len(problem.terms.pins) + 1e-8 * 5.0 ** min(len(nodes), 99)
+        work = (
+            1e-3 + 2e-8 * len(problem.terms.pins) + 1e-8 * 5.0 ** min(len(nodes), _ENUMERATED_NODES)
+        )
         if len(nodes) > _ENUMERATED_NODES or not listing.spend(work):
             break
         piece = problem.restrict(nodes)
         candidates = every_partition(piece)
         if candidates is not None and len(candidates):
-            found, certain = closest(piece, lightest_first(piece, candidates), judging)
+            found, certain = closest(Judge(piece, judging), candidates)
             labels[nodes], unsettled[nodes] = count + nodes[found], False
             proven &= certain
     if (nodes := np.flatnonzero(unsettled)).size:
@@ -94,13 +100,27 @@ def _solve_large(
     cost = problem.terms.cost(found[0])
     if not cost or len(problem) > _JUDGED_NODES:
         return found[0], not cost
-    others = None
-    if len(problem) <= MOST_NODES and (problem.only_weights or effort > 1):
-        others = every_partition(problem, cost * (1 - TIE) if problem.only_weights else np.inf)
-    distinct = np.unique(found, axis=0)
+    judge, distinct = Judge(problem, budget), np.unique(found, axis=0).astype(np.int8)
+    known = (cost, cost) if problem.only_weights else judge.cost(renumber(found[0]), math.inf)
+    others = None if known is None else _challengers(problem, known[1] * (1 - TIE), effort)
     candidates = distinct if others is None else np.concatenate([distinct, others])
-    labels, certain = closest(problem, lightest_first(problem, candidates), budget)
+    labels, certain = closest(judge, candidates)
     return labels, certain and others is not None
+
+
+def _challengers(problem: Problem, ceiling: float, effort: float) -> np.ndarray | None:
+    """Labels [partitions, nodes] that include a closest one, if it costs less than `ceiling`.
+
+    None if there are too many.
+    """
+    bound = inseparable(problem, ceiling)
+    if not problem.fits(bound).all():
+        return np.zeros((0, len(problem)), dtype=np.int8)
+    merged = problem.merge(bound)
+    if len(merged) > (MOST_NODES if problem.only_weights or effort > 1 else _ENUMERATED_NODES):
+        return None
+    listed = every_partition(merged, ceiling)
+    return None if listed is None else listed[:, bound]
 
 
 def _explain(graph: Hypergraph, problem: Problem, jam: Unpackable) -> ModfactError:

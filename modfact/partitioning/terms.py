@@ -65,7 +65,7 @@ class Terms:
         _, first, same = np.unique(sums, return_index=True, return_inverse=True)
         weights = np.zeros_like(terms.weights)
         np.add.at(weights, first[same], terms.weights)
-        return Terms(terms.sizes, terms.pins, weights).select(weights.any(axis=1))
+        return Terms(terms.sizes, terms.pins, weights).select(weights.sum(axis=1) > 0)
 
     def components(self, count: int) -> Ints:
         """[count] labels of the connected components."""

@@ -97,7 +97,7 @@ def _weigh(scopes: Ints, tables: Floats, magnitudes: Floats) -> Terms:
         members = np.logical_or.reduceat(members, np.arange(_MOST_TERMS), axis=1)
     pins = np.broadcast_to(scopes[:, None], members.shape)[members]
     terms = Terms(members.sum(axis=2).ravel(), pins, weights.reshape(-1, weights.shape[2]))
-    return terms.select(terms.weights.any(axis=1))
+    return terms.select(terms.weights.sum(axis=1) > 0)
 
 
 def _joint_effects(tables: Floats) -> tuple[Ints, Floats]:

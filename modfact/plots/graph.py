@@ -16,6 +16,7 @@ from modfact.errors import ModfactError
 from modfact.graphs import Agent, Edge, Hypergraph, Partition, as_partition
 from modfact.graphs.interaction import strength
 from modfact.partitioning import cut_edges
+from modfact.partitioning.terms import renumber
 from modfact.plots.curves import COLOURS, GREY, STYLE
 from modfact.plots.placement import Points, place
 
@@ -67,7 +68,7 @@ def plot_graph(
         _draw_edges(axes, edges, cut, points, scale)
         axes.scatter(points.real, points.imag, 110 * scale**2, _AGENT, zorder=4, linewidths=0)
         if len(points) <= _MOST_NAMES:
-            _draw_names(axes, graph, points, scale)
+            _draw_names(axes, graph, points, centres[renumber(labels)], scale)
         if partition is not None:
             discs = [Circle((c.real, c.imag), r) for c, r in zip(centres, radii, strict=True)]
             axes.add_collection(PatchCollection(discs, color=_SUBTEAM, zorder=0))
@@ -91,7 +92,7 @@ def _draw_edges(
         hub = ends.mean()
         spokes = [ends] if len(ends) == 2 else [(hub, end) for end in ends]
         lines += [[(a.real, a.imag), (b.real, b.imag)] for a, b in spokes]
-        widths += [scale * (0.4 + 2.8 * math.sqrt(weight / strongest))] * len(spokes)
+        widths += [0.4 + 2.8 * scale * math.sqrt(weight / strongest)] * len(spokes)
         broken += [edge in cut] * len(spokes)
         hubs += [(hub.real, hub.imag, edge in cut)] * (len(ends) > 2)
     for is_cut, colour, dashes in ((False, GREY, "-"), (True, _CUT, "--")):
@@ -99,22 +100,25 @@ def _draw_edges(
         look = {"linewidths": [widths[i] for i in chosen] or [0], "linestyles": dashes}
         layer = 1 if is_cut else 2
         # Many cut hyperedges would hide the subteams.
-        alpha = max(0.3, 1 - len(chosen) / 600) if is_cut else 1.0
+        alpha = max(0.6, 1 - len(chosen) / 1000) if is_cut else 1.0
         drawn = [lines[i] for i in chosen]
         axes.add_collection(LineCollection(drawn, colors=colour, alpha=alpha, zorder=layer, **look))
         x, y = np.array([hub[:2] for hub in hubs if hub[2] == is_cut]).reshape(-1, 2).T
         axes.scatter(x, y, 36 * scale**2, colour, marker="s", alpha=alpha, zorder=3, linewidths=0)
 
 
-def _draw_names(axes: Axes, graph: Hypergraph, points: Points, scale: float) -> None:
-    for agent, point in zip(graph.agents, points, strict=True):
+def _draw_names(
+    axes: Axes, graph: Hypergraph, points: Points, centres: Points, scale: float
+) -> None:
+    for agent, point, centre in zip(graph.agents, points, centres, strict=True):
+        above = (point - centre).imag > 0.3  # Away from the subteam's own lines.
         axes.annotate(
             _folded(str(agent)),
             (point.real, point.imag),
-            xytext=(0, -7 * scale),
+            xytext=(0, 7 * scale if above else -7 * scale),
             textcoords="offset points",
             ha="center",
-            va="top",
+            va="bottom" if above else "top",
             fontsize=max(5.5, 8 * scale),
             linespacing=0.95,
             bbox={"boxstyle": "round,pad=0.1", "color": "white", "alpha": 0.75, "linewidth": 0},

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 
-from modfact.graphs import Hypergraph
+from modfact.graphs import Hypergraph, Partition, load_graph
 from modfact.partitioning import partition
+from modfact.partitioning.bonds import inseparable
 from modfact.partitioning.exchange import ExchangeBounds
+from modfact.partitioning.problem import make_problem
 
 XOR = np.array([[1.0, -1], [-1, 1]])
 LIMITS = [
@@ -96,3 +98,40 @@ def test_exchange_bounds_hold_and_are_close(brute, seed):
         true = brute.cost(graph, subteams)
         assert bounds.exceeds(np.array(labels), 0.6 * true)
         assert not bounds.exceeds(np.array(labels), true + 1e-7)
+
+
+@pytest.mark.parametrize("kind", [{}, {"states": 2}, {"weighted": 0.5}], ids=str)
+def test_no_partition_parts_agents_that_are_inseparable_at_its_cost(brute, kind):
+    graph = brute.graph(3, 5, actions=(2, 3), **kind)
+    problem = make_problem(graph)
+    for subteams in brute.partitions(graph.agents):
+        bound = inseparable(problem, brute.cost(graph, subteams) + 1e-7)
+        labels = Partition(subteams).labels(graph.agents)
+        assert len(set(zip(bound, labels, strict=True))) == len(set(bound))
+    assert not inseparable(problem, 1e-3).any()
+
+
+@pytest.mark.parametrize(
+    ("limits", "cost"), [({"max_size": 4}, 0.75), ({"max_size": 6}, 0.25), ({"parts": 3}, 0.5)]
+)
+def test_strong_subteams_are_proven_beyond_enumeration(limits, cost):
+    found = partition(load_graph("tangled_fleet"), **limits)
+    assert (found.proven, found.cut_weight) == (True, pytest.approx(cost))
+
+
+def test_eight_agents_with_more_actions_are_proven(brute):
+    assert partition(brute.graph(1, 8, actions=(4,)), 4).proven
+
+
+@pytest.mark.parametrize("limits", LIMITS[1:4], ids=str)
+def test_proofs_that_rest_on_inseparable_agents_are_true(brute, monkeypatch, limits):
+    monkeypatch.setattr("modfact.partitioning.search._ENUMERATED_NODES", 5)
+    proofs = 0
+    for seed in range(5):
+        graph = brute.graph(seed, 6, weighted=0.2, edges=6, states=1 + seed % 2)
+        found = partition(graph, **limits)
+        if found.proven:
+            proofs += 1
+            least = brute.least(graph, **limits)
+            assert brute.cost(graph, found) == pytest.approx(least, abs=1e-7)
+    assert proofs
