@@ -5,7 +5,6 @@ READY := .venv/.installed
 .PHONY: demo test lint
 
 demo: $(READY)
-	$(BIN)/modfact partition graphs/tangled_fleet.yaml --max-size 3
 	$(BIN)/modfact compare demo --out runs/demo
 
 test: $(READY)

@@ -8,7 +8,7 @@ from modfact.mixers.rows import Rows
 
 
 class QPLEX(Mixer):
-    """The members' best utilities, plus their advantages under weights that see the joint action."""
+    """The members' best utilities, plus advantages whose weights see the joint action."""
 
     consistent = True
 

@@ -29,7 +29,7 @@ class QTRAN(JointCritic):
     """A joint critic, and two penalties that make the sum of utilities share its best action."""
 
     def __init__(
-        self, shape: Shape, hidden: int = 64, opt_weight: float = 1.0, nopt_weight: float = 1.0
+        self, shape: Shape, hidden: int = 64, opt_weight: float = 1.0, nopt_weight: float = 10.0
     ) -> None:
         super().__init__(shape, hidden)
         self.offset = mlp(shape.state, hidden, hidden, 1)

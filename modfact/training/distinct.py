@@ -35,7 +35,7 @@ def distinct(groups: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
 def merge_rows(
     groups: Tensor, tables: Sequence[Tensor | None], needed: int
 ) -> tuple[Tensor, Tensor] | None:
-    """`distinct` over several tables, as (first, numbers); None if it spares few of `needed` rows."""
+    """`distinct` over several tables, as (first, numbers); None unless far below `needed`."""
     for table in tables:
         if table is not None:
             groups, first = distinct(groups, table)
@@ -45,7 +45,7 @@ def merge_rows(
 
 
 def pick(values: Tensor, rows: Tensor) -> Tensor:
-    """[copies, n, *rest]: `rows` [copies, n] of each copy of `values` [copies, all rows, *rest]."""
+    """[copies, n, *rest]: `rows` [copies, n] of each copy of `values` [copies, all, *rest]."""
     picked = values.flatten(0, 1).index_select(0, flat_index(rows, values.shape[1]).flatten())
     return picked.view(*rows.shape, *values.shape[2:])
 

@@ -115,7 +115,7 @@ def _rows(values: Tensor) -> Floats:
 def _sigmoid(x: np.float32) -> np.float32:
     """Within float32's rounding. A call to `exp` would stop the loops from being vectorised."""
     real = np.float32
-    power = -x * real(np.log2(np.e))
+    power = -x * real(1 / np.log(2))
     power = real(-60) if power < real(-60) else power
     power = real(60) if power > real(60) else power
     whole = np.rint(power)
@@ -156,7 +156,7 @@ def _step_back(
     candidates: Floats,
     to_state: Floats,
 ) -> None:
-    """Add to `to_table`. `gates` becomes its own gradient, and `to_state` the part that was kept."""
+    """Add to `to_table`. `gates` becomes its own gradient, and `to_state` its kept part."""
     rows, hidden = before.shape
     one, to_new = np.float32(1), np.empty(hidden, np.float32)
     for row in range(rows):

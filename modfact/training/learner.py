@@ -100,12 +100,13 @@ class Learner:
 
     @torch.no_grad()
     def start_values(self, frame: Frame) -> Tensor:
-        """[seeds, batch] the value of episodes' first frames [seeds * batch, ...], in reward units."""
+        """[seeds, batch] the value in reward units of first frames [seeds * batch, ...]."""
         model = self.model
-        twice = [
-            each if each is None else each.unflatten(0, (model.seeds, 1, -1)) for each in frame
-        ]
-        frame = Frame(*(each if each is None else torch.cat([each] * 2, 1) for each in twice))
+        # The model works on steps, so each frame becomes a step that leads to itself.
+        frame = Frame._make(
+            None if each is None else torch.stack([each.unflatten(0, (model.seeds, -1))] * 2, 1)
+            for each in frame
+        )
         none = torch.full(frame.observations.shape[:-1], -1, device=self.weights.device)
         inputs = model.agents.read(frame, none if self.config.recurrent else None, False)
         first, _ = model.select(frame, inputs, none[:, :1], True)

@@ -37,7 +37,7 @@ class Selection:
 
 
 class Model(nn.Module):
-    """The weights of each seed. A mixer's copies are the seeds or, without sharing, the subteams."""
+    """Each seed's weights. A mixer's copies are the seeds or, without sharing, the subteams."""
 
     mixer: Mixer
 

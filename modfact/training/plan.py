@@ -88,7 +88,7 @@ class Plan:
         needed = seeds * self.replay_bytes
         if needed > 0.8 * free:
             raise ModfactError(
-                f"The replay buffer needs {needed / 1e9:,.1f} GB, but {free / 1e9:,.1f} GB is free. "
+                f"The replay buffer needs {needed / 1e9:,.1f} GB; {free / 1e9:,.1f} GB is free. "
                 f"Lower buffer_size (now {self.config.buffer_size:,} steps) or envs."
             )
 
@@ -145,6 +145,7 @@ def make_plan(
 
     graph = environment.graph() if graph is None else _matching_graph(graph, environment)
     note = None
+    chosen: Partition
     if keyword == "auto" and graph is not None:
         chosen = partition(graph, max_size=max_size)
     elif keyword in ("auto", "global"):

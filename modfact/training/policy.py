@@ -94,7 +94,7 @@ def load_policy(path: PathLike) -> Policy:
     path = Path(path, POLICY) if Path(path).is_dir() else path
     weights, data = storage.load(path, "policy")
     try:
-        fields = {
+        fields: dict[str, Any] = {
             k: tuple(v) if isinstance(v, list) else v for k, v in data["architecture"].items()
         }
         architecture = Architecture(**fields)

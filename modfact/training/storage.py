@@ -1,6 +1,7 @@
 """Files of tensors and JSON, which hold no code."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -28,7 +29,9 @@ def save(path: PathLike, kind: str, tensors: Mapping[str, Tensor], data: Mapping
             safetensors.torch.save_file(plain, partial, header)
             partial.chmod(mode)
         except safetensors.SafetensorError as error:
-            raise OSError(f"Could not write {path}: {error}") from None
+            # It gives the cause, such as a full disk, only in words.
+            code = re.search(r"os error (\d+)", str(error))
+            raise OSError(code and int(code[1]), f"Could not write {path}: {error}") from None
 
 
 def load(path: PathLike, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:

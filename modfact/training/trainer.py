@@ -101,7 +101,6 @@ class Trainer:
 
     def advance(self) -> None:
         """Step every environment once, then make the updates and evaluations that are due."""
-        config = self.config
         try:
             if not self.history[0]:
                 self._evaluate_if_due()
