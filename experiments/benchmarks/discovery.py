@@ -57,18 +57,25 @@ def anonymous_fleet(boats, seed):
     return Anonymous, set(map(frozenset, np.argsort(order).reshape(boats, 3).tolist()))
 
 
+def batched_fleet(boats, seed):
+    env = mf.make_env("deadliest_catch", boats=boats)
+    return env, scopes(env.graph())
+
+
 def crews(seeds):
-    yield "Agents", "Steps", "Seeds with exactly the crews", "Explained", "Seconds, with play"
-    for boats, steps, count in [(16, 10_000, seeds), (64, 100_000, 1)]:
+    yield "Agents", "Steps", "Through", "Seeds with exactly the crews", "Explained", "Seconds"
+    fleets = {"PettingZoo": anonymous_fleet, "built-in": batched_fleet}
+    cases = [(16, 10_000, "PettingZoo", seeds), *((64, 100_000, way, 1) for way in fleets)]
+    for boats, steps, way, count in cases:
         right, shares, times = 0, [], []
         for seed in range(count):
-            make, truth = anonymous_fleet(boats, seed)
-            graph, seconds = timed(make, samples=steps, seed=seed)
+            env, truth = fleets[way](boats, seed)
+            graph, seconds = timed(env, samples=steps, seed=seed)
             right += scopes(graph) == truth
             shares.append(graph.metadata["discovery"]["explained"])
             times.append(seconds)
         share, seconds = statistics.median(shares), statistics.median(times)
-        yield 3 * boats, f"{steps:,}", f"{right} of {count}", f"{share:.0%}", f"{seconds:.1f}"
+        yield 3 * boats, f"{steps:,}", way, f"{right} of {count}", f"{share:.0%}", f"{seconds:.1f}"
 
 
 def planted(seeds):

@@ -84,7 +84,7 @@ class Design:
         at = 0
         for term in terms:
             width = self.width(term)
-            grid = np.indices(self.widths[list(term)]).reshape(len(term), width).T
+            grid = np.indices([self.widths[v] for v in term]).reshape(len(term), width).T
             index[at : at + width, : len(term)] = grid + self.starts[list(term)]
             at += width
         return index

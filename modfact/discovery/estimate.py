@@ -112,7 +112,7 @@ class Estimate:
             )
         if not (groups and hidden_causes):
             return Search(design, targets, settings)
-        blocks = [causes.hidden_cause(samples.actions[np.ix_(g, self.steps)], rng) for g in groups]
+        blocks = [causes.hidden_cause(samples.actions[g][:, self.steps], rng) for g in groups]
         most = max(design.rows // 10 // len(blocks), 1)
         search = Search(design.extended([block[-most:] for block in blocks]), targets, settings)
         for cause, group in enumerate(groups, len(design.widths)):

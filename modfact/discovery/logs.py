@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modfact.discovery.samples import Samples, from_arrays
-from modfact.documents import Sheet, brief, fields, heading, located, read_rows
+from modfact.documents import Sheet, brief, fields, folded, heading, located, read_rows
 from modfact.documents.arrays import read_arrays
 from modfact.errors import ModfactError
 from modfact.files import PathLike
@@ -97,7 +97,7 @@ def _column(sheet: Sheet, at: int) -> NDArray[Any]:
     if 2 * sum(n for cell, n in times.items() if _NUMBER.fullmatch(cell)) > len(cells):
         return np.array(sheet.numbers(at))
     spellings: dict[str, str] = {}
-    labels = {cell: spellings.setdefault(cell.casefold(), cell) for cell in times}
+    labels = {cell: spellings.setdefault(folded(cell), cell) for cell in times}
     return np.array([labels[cell] for cell in cells])
 
 

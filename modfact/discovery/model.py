@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import lapack, solve_triangular
 
 from modfact.discovery.design import Design, Floats, Ints, Term, chunks
@@ -24,7 +25,8 @@ class Model:
         """Each term's columns."""
         self.factors = design.factors([])
         self.coefficients = np.zeros(0)
-        self.gram = self.inverse = np.zeros((0, 0))
+        self.gram: Floats = np.zeros((0, 0))
+        self.inverse: NDArray[np.floating] = self.gram.copy()
         self._applied = np.zeros(0)
 
     @property
@@ -141,7 +143,7 @@ class Model:
         return cross, gram, old_scores, scores
 
 
-def explained(gram: Floats, scores: Floats, least: float) -> float:
+def explained(gram: NDArray[np.floating], scores: NDArray[np.floating], least: float) -> float:
     """scores' gram^-1 scores, over the directions whose eigenvalue is above `least`."""
     values, vectors = np.linalg.eigh(gram)
     kept = values > least

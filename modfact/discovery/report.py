@@ -72,10 +72,13 @@ def summary(graph: Hypergraph, most: int = 40) -> str:
     if "explained" in report:
         lines.append(
             f"Explained: {report['explained']:.1%} ± {report['explained_error']:.1%} of the "
-            f"held-out reward's variance; {report['explained_alone']:.1%} by single agents' actions."
+            f"held-out variance; {report['explained_alone']:.1%} by single agents' actions."
         )
     if "detectable" in report:
         lines.append(f"A pair weaker than {report['detectable']:.2g} may have been missed.")
+    if skipped := [sweep for sweep in report.get("sweeps", ()) if not sweep["samples"]]:
+        kinds = (f"{s['agents']} agents" + " and a state column" * s["with_state"] for s in skipped)
+        lines.append(f"Tried only where a subset pointed to them: sets of {'; '.join(kinds)}.")
     if edges:
         lines += ["", f"{'strength':>10} {'error':>9} {'p-value':>9}  agents"]
         lines += [_row(edge.agents, edge.attrs) for edge in edges[:most]]

@@ -82,7 +82,8 @@ def from_arrays(
         table = _array("actions", actions)
         if table.ndim not in (2, 3):
             raise ModfactError(
-                f"actions has shape {table.shape}, not [steps, agents] or [episodes, steps, agents]."
+                f"actions has shape {table.shape}, but must be [steps, agents] or "
+                "[episodes, steps, agents]."
             )
         shape, columns = table.shape[:-1], dict(enumerate(np.moveaxis(table, -1, 0)))
     if not (columns and math.prod(shape)):
@@ -154,7 +155,7 @@ def _named_columns(
 def _state_columns(states: Any, shape: tuple[int, ...]) -> dict[str, NDArray[Any]]:
     if states is None:
         return {}
-    columns = {}
+    columns: dict[str, NDArray[Any]] = {}
     for key, given in (states if hasattr(states, "keys") else {"state": states}).items():
         table = _per_step(str(key), given, shape).T
         columns |= {f"{key}[{i}]" if len(table) > 1 else str(key): c for i, c in enumerate(table)}
@@ -166,7 +167,7 @@ def _code_actions(agent: Agent, column: NDArray[Any]) -> tuple[int | list[str], 
     if column.dtype.kind == "f" and (fractions := np.flatnonzero(column % 1)).size:
         raise ModfactError(
             f"Agent {brief(agent)} has the action {column[fractions[0]]}, but actions must be "
-            "whole numbers or names."
+            "whole numbers or names. In a file, begin a state column's heading with 'state'."
         )
     if column.dtype.kind in "fiub" and column.min() >= 0 and column.max() < MAX_ACTIONS:
         return int(column.max()) + 1, column.astype(np.uint8)

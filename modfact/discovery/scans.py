@@ -50,13 +50,13 @@ def grow(
             yield tuple(sorted((*term, variable))), float(scores[row, column])
 
 
-def sweep_rows(model: Model, order: int, with_state: bool, effort: float) -> int:
-    """How many rows a sweep can afford; 0 if too few to be of use."""
+def sweep_rows(model: Model, order: int, with_state: bool, effort: float) -> int | None:
+    """How many rows a sweep can afford: 0 if too few to be of use, None if it has no terms."""
     design = model.design
     actions = int(design.widths[: design.agents].sum())
     states = int(design.widths[design.recorded].sum()) if with_state else 1
     if not states or np.count_nonzero(design.widths[: design.agents]) < order:
-        return 0
+        return None
     rows = min(
         effort * SWEEPS[order, with_state] / (math.comb(actions, order) * states),
         max(effort, 1) * _MOST_CELLS / (math.comb(actions, order - 2) * states),

@@ -98,8 +98,8 @@ class Search:
     def _sweep(self) -> list[Term]:
         nominees = []
         for order, with_state in scans.SWEEPS:
-            if order <= self.settings.max_order:
-                rows = scans.sweep_rows(self.model, order, with_state, self.settings.effort)
+            rows = scans.sweep_rows(self.model, order, with_state, self.settings.effort)
+            if rows is not None and order <= self.settings.max_order:
                 self.swept[order, with_state] = rows
                 nominees += scans.sweep(self.model, order, with_state, rows) if rows else []
         return [t for t in nominees if self._is_open(t) and not self.levels.is_detail(t)]
@@ -117,7 +117,7 @@ class Search:
         return term != self.design.scope(term) and self.levels.is_detail(term)
 
     def _room_for_state(self) -> float:
-        """Columns left for how known hyperedges vary with the state; they cost rows^2 each."""
+        """Columns left for how known hyperedges vary with the state, which slow the fit."""
         terms, rows = self.model.terms, self.model.rows
         used = sum(len(own) for term, own in terms.items() if term != self.design.scope(term))
         return min(rows / 8, max(500, self.settings.effort * 5e7 / rows)) - used
@@ -131,8 +131,8 @@ class Search:
         close = _CLOSE * self.model.freedom / self.model.rows
         count = sum(ratio > close for ratio in ratios.values())
         room = min(MOST_COLUMNS, self.model.rows // 2) - len(self.model.factors)
-        state_room, chosen = self._room_for_state(), []
-        batch = max(1000, len(self.model.factors) * 2)
+        state_room, batch = self._room_for_state(), max(1000, len(self.model.factors) * 2)
+        chosen: list[Term] = []
         for term in ranked[: count + _LONG_SHOTS * self.settings.correlated]:
             width, detail = self.design.width(term), self._is_state_detail(term)
             if width > room:

@@ -39,7 +39,8 @@ def gather(model: Model, scopes: Sequence[Term]) -> dict[Term, list[Term]]:
 
     The effects of inferred causes average out, and go nowhere.
     """
-    design, hosts = model.design, {}
+    design = model.design
+    hosts: dict[Term, Term] = {}
     for scope in reversed(scopes):
         hosts |= {
             part: scope for size in range(len(scope)) for part in combinations(scope, size + 1)

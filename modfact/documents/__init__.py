@@ -9,7 +9,7 @@ from modfact.documents.checks import (
     read_text,
 )
 from modfact.documents.parsing import parse_json, parse_yaml, read_document
-from modfact.documents.sheets import Sheet, heading, read_rows
+from modfact.documents.sheets import Sheet, folded, heading, read_rows
 from modfact.documents.writing import format_json, format_yaml, plain
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "brief",
     "check_version",
     "fields",
+    "folded",
     "format_json",
     "format_yaml",
     "heading",

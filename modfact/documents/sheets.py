@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -15,7 +16,13 @@ from modfact.files import PathLike
 DELIMITERS = ",;\t|"
 MAX_TITLE_ROWS = 30
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,'\s])\d{3}(\1\d{3})*(?!\1)[.,]\d+")
 _DECIMAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+
+def folded(text: str) -> str:
+    """What spellings share that differ only in letter case or in how accents are encoded."""
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def heading(cell: str) -> str:
@@ -40,14 +47,17 @@ class Sheet:
     def numbers(self, column: int, blank: float | None = None) -> list[float]:
         """A column's finite numbers, with a decimal point or comma. Empty cells give `blank`."""
         cells = [row[column] for row in self.rows]
-        distinct = dict.fromkeys(cells)
         # 1,234 and 1.234 are read only where the file shows which mark is the decimal one.
-        marks = {m for c in distinct if not _GROUPED.fullmatch(c) for m in ".," if m in c}
+        bare = {
+            cell: cell.replace(found[1], "") if (found := _THOUSANDS.fullmatch(cell)) else cell
+            for cell in dict.fromkeys(cells)
+        }
+        marks = {m for c in bare if not _GROUPED.fullmatch(c) for m in ".," if m in bare[c]}
         if not marks and self.delimiter != ";":
             marks = {"."}
         values: dict[str, float] = {}
-        for cell in distinct:
-            text = cell.replace("\N{MINUS SIGN}", "-").replace(",", ".")
+        for cell, digits in bare.items():
+            text = digits.replace("\N{MINUS SIGN}", "-").replace(",", ".")
             if not cell and blank is not None:
                 values[cell] = blank
                 continue
@@ -66,7 +76,7 @@ class Sheet:
 
 
 def _records(text: str, delimiter: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are not blank, each with its first line's number."""
+    """The rows that are not blank or a pasted code fence, each with its first line's number."""
     reader = csv.reader(
         io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict
     )
@@ -74,7 +84,7 @@ def _records(text: str, delimiter: str, strict: bool) -> Iterator[tuple[int, lis
     try:
         for record in reader:
             cells = list(map(str.strip, record))
-            if any(cells):
+            if any(cells) and not cells[0].startswith("```"):
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:

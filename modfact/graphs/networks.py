@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from modfact.documents import brief
 from modfact.errors import ModfactError
 from modfact.graphs.hypergraph import DEFAULT_ACTIONS, Hypergraph
-from modfact.graphs.interaction import strength
+from modfact.graphs.interaction import strengths
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -33,8 +33,7 @@ def to_networkx(graph: Hypergraph, *, bipartite: bool = False) -> "nx.Graph":
         network.add_node(agent, actions=graph.action_names.get(agent, count))
     if bipartite:
         nx.set_node_attributes(network, 0, "bipartite")
-    for number, edge in enumerate(graph.edges):
-        weight = strength(edge)
+    for number, (edge, weight) in enumerate(zip(graph.edges, strengths(graph.edges), strict=True)):
         record = {key: getattr(edge, key) for key in _OWN} | {"number": number, "strength": weight}
         if bipartite:
             node = ("hyperedge", number)

@@ -55,7 +55,7 @@ def test_an_exact_copy_cannot_be_told_from_a_member(rng, scopes, noise):
 
 @pytest.mark.parametrize("followers", [2, 3, 8])
 def test_a_hidden_cause_is_not_taken_for_an_interaction(rng, scopes, followers):
-    actions, cause = rng.integers(3, size=(4000, 10)), rng.integers(3, size=4000)
+    actions, cause = rng.integers(3, size=(4000, 10)), rng.binomial(2, 0.2, size=4000)
     follows = (rng.random(actions.shape) < 0.8) & (np.arange(10) < followers)
     actions = np.where(follows, cause[:, None], actions)
     rewards = 3 * cause**2 + 3 * (actions[:, 8] == actions[:, 9]) + rng.normal(size=4000)

@@ -125,3 +125,22 @@ def test_a_misspelt_weight_column_is_mentioned(write):
 def test_a_truncated_or_inconsistent_file_is_named_with_its_line(write, name, text, culprit):
     with pytest.raises(ModfactError, match=culprit):
         load_graph(write(name, text))
+
+
+@pytest.mark.parametrize(
+    ("rows", "note", "edges"),
+    [
+        ("a,b,2\nTotal,,2\n", "Line 3 was taken for a total", [(("a", "b"), 2)]),
+        ("a,b,2\nb,c,\n", r"Lines \[3\] have no weight", [(("a", "b"), 2), (("b", "c"), 1)]),
+        ("a,b,2\nB,c,3\n```\n", "'b' and 'B'", [(("a", "b"), 2), (("B", "c"), 3)]),
+    ],
+)
+def test_a_spreadsheets_doubtful_rows_are_mentioned(write, rows, note, edges):
+    with pytest.warns(UserWarning, match=note):
+        graph = load_graph(write("g.csv", f"agent 1,agent 2,weight\n{rows}"))
+    assert [(edge.agents, edge.weight) for edge in graph.edges] == edges
+
+
+@pytest.mark.parametrize("cell", ["1,250.25", "1.250,25", "1\N{NO-BREAK SPACE}250,25", "1'250.25"])
+def test_thousands_are_read_beside_a_decimal_mark(write, cell):
+    assert load_graph(write("g.csv", f"agents;weight\na b;{cell}\n")).edges[0].weight == 1250.25

@@ -5,7 +5,7 @@ import warnings
 from modfact.errors import ModfactError
 from modfact.graphs.formats.tokens import content_lines, whole
 from modfact.graphs.hypergraph import DEFAULT_ACTIONS, MAX_AGENTS, Hypergraph
-from modfact.graphs.interaction import strength
+from modfact.graphs.interaction import strengths
 
 MAX_TOTAL_WEIGHT = 2**30
 """Partitioners add weights up in 32-bit integers."""
@@ -49,7 +49,7 @@ def parse(text: str) -> Hypergraph:
 
 def render(graph: Hypergraph) -> str:
     """The graph with agents numbered from 1, and strengths scaled to whole numbers if need be."""
-    weights = [strength(edge) for edge in graph.edges]
+    weights = strengths(graph.edges)
     total = sum(weights)
     if total > MAX_TOTAL_WEIGHT or not all(weight.is_integer() for weight in weights):
         scale = min(1e6 / max(weights), MAX_TOTAL_WEIGHT / total)

@@ -1,20 +1,22 @@
 """A list of hyperedges as a person keeps it in a spreadsheet."""
 
 import csv
+import dataclasses
 import io
 import re
 import warnings
 
-from modfact.documents import Sheet, brief, heading, located, read_rows
+from modfact.documents import Sheet, brief, folded, heading, located, read_rows
 from modfact.errors import ModfactError
 from modfact.files import PathLike
 from modfact.graphs.hypergraph import DEFAULT_ACTIONS, Hypergraph
-from modfact.graphs.interaction import strength
+from modfact.graphs.interaction import strengths
 
 _MEMBER = re.compile(r"(agent|member|node|vertex)( ?(\d+|id|name)| [a-z])?|source|target|from|to")
 _MEMBERS = re.compile(r"(agents|members|nodes|vertices)( \(.*\))?")
 _NAME = re.compile(r"(hyper ?)?edge( ?(id|name))?|name|id|label|group|team")
 _WEIGHT = re.compile(r"((hyper ?)?edge )?(weight|strength)s?( \(.*\))?")
+_TOTAL = re.compile(r"((grand )?totals?|sum):?")
 _FORMULA = re.compile(r"'*[=+\-@]")
 
 
@@ -35,7 +37,24 @@ def read(path: PathLike) -> Hypergraph:
     """The graph in a CSV file. Agents come in order of first mention."""
     sheet = read_rows(path, _is_header, "the columns 'agents' (or 'agent 1', ...) and 'weight'")
     with located(path):
-        return _from_sheet(sheet)
+        graph = _from_sheet(_without_total(sheet))
+    spellings: dict[str, str] = {}
+    for agent in map(str, graph.agents):
+        if (first := spellings.setdefault(folded(agent), agent)) != agent:
+            warnings.warn(f"{path}: {first!a} and {agent!a} were read as two agents.", stacklevel=3)
+            break
+    return graph
+
+
+def _without_total(sheet: Sheet) -> Sheet:
+    """A last row of "Total" and one figure is the spreadsheet's sum, not a hyperedge."""
+    cells = [cell for row in sheet.rows[-1:] for cell in row if cell]
+    if not (len(cells) == 2 and _TOTAL.fullmatch(heading(cells[0])) and cells[1][-1].isdigit()):
+        return sheet
+    if any(cells[0] in row for row in sheet.rows[:-1]):
+        return sheet
+    warnings.warn(f"Line {sheet.lines[-1]} was taken for a total, and left out.", stacklevel=4)
+    return dataclasses.replace(sheet, rows=sheet.rows[:-1], lines=sheet.lines[:-1])
 
 
 def _from_sheet(sheet: Sheet) -> Hypergraph:
@@ -75,6 +94,8 @@ def _from_sheet(sheet: Sheet) -> Hypergraph:
     weights = [value if given else None for value, given in zip(values, stated, strict=True)]
     names = [(_unguarded(row[name[0]]) or None) if name else None for row in sheet.rows]
     firsts = _group(sheet, names, scopes, weights) if len(member) == 1 else range(len(scopes))
+    if weight and (blank := [sheet.lines[i] for i in firsts if weights[i] is None]):
+        warnings.warn(f"Lines {brief(blank)} have no weight, and so weigh 1.", stacklevel=4)
     graph = Hypergraph({agent: DEFAULT_ACTIONS for scope in scopes for agent in scope})
     for i in firsts:
         attrs = {key: sheet.rows[i][at] for at, key in others.items() if key and sheet.rows[i][at]}
@@ -129,7 +150,8 @@ def render(graph: Hypergraph, delimiter: str) -> str:
     names = [str(agent) for agent in graph.agents]
     if len(set(names)) < len(names) or any(not name or name != name.strip() for name in names):
         raise ModfactError("CSV needs distinct agents' names with no outer spaces. Use .yaml.")
-    rows = [(edge.name or "", strength(edge), edge.indices) for edge in graph.edges]
+    weighed = zip(graph.edges, strengths(graph.edges), strict=True)
+    rows = [(edge.name or "", weight, edge.indices) for edge, weight in weighed]
     linked = {i for edge in graph.edges for i in edge.indices}
     rows += [("", 0.0, (i,)) for i in range(len(names)) if i not in linked]
     width = max([2, *(len(members) for _, _, members in rows)])
