@@ -189,7 +189,7 @@ def _watch_play(outside: Outside, steps: int, seed: int, report: Report) -> None
                 frame = batch.reset()
                 while player.steps < left and not player.ending:
                     early |= len(player.live) < len(spec.agents)
-                    step = batch.step(_random_actions(frame, rng))
+                    step = batch.step(_random_actions(frame, [rng]))
                     frame = step.frame
                 if player.ending:
                     endings.append((player.steps, bool(step.terminated)))
@@ -220,27 +220,32 @@ def _watch_play(outside: Outside, steps: int, seed: int, report: Report) -> None
 
 
 def _check_seeding(outside: Outside, steps: int, seed: int, report: Report) -> None:
-    """Two copies play in turn, so that one global generator shows as well as a lost seed."""
-    rng = np.random.default_rng(seed)
-    with report.collecting(), closing(outside.start([seed, seed], 1)) as batch:
-        frame = batch.reset()
-        shown = frame._asdict()
-        for _ in range(steps + 1):
-            differ = [k for k, v in shown.items() if v is not None and not torch.equal(v[0], v[1])]
-            if differ:
-                report.add(
+    """Play a seed alone and beside another, which also shows anything that copies share."""
+    with report.collecting():
+        alone, beside = (_trace(outside, seeds, steps) for seeds in ([seed], [seed, seed + 1]))
+        for (time, one), (_, other) in zip(alone, beside, strict=True):
+            if differ := [name for name in one if not torch.equal(one[name], other[name])]:
+                raise ModfactError(
                     f"Two copies with one seed and equal actions differ in {_WORDS[differ[0]]} "
-                    f"after {batch.players[0].steps} steps, so runs cannot be repeated or resumed "
-                    "exactly. Draw all randomness from a generator that reset(seed=...) seeds."
+                    f"after {time} steps, so runs cannot be repeated. Draw all randomness from a "
+                    "generator that reset(seed=...) seeds, and share nothing between copies."
                 )
-                return
-            if batch.players[0].ending:
-                frame = batch.reset()
-                shown = frame._asdict()
-            else:
-                step = batch.step(_random_actions(frame, rng)[:1].expand(2, -1))
-                frame = step.frame
-                shown = frame._asdict() | dict(zip(step._fields[1:], step[1:], strict=True))
+
+
+def _trace(
+    outside: Outside, seeds: list[int], steps: int
+) -> Iterator[tuple[int, dict[str, torch.Tensor]]]:
+    """The first seed's step in its episode and what it shows, under random actions."""
+    rngs = [np.random.default_rng(seed) for seed in seeds]
+    with closing(outside.start(seeds, 1)) as batch:
+        frame = batch.reset()
+        outcome: dict[str, Any] = {}
+        for _ in range(steps + 1):
+            shown = frame._asdict() | outcome
+            yield batch.players[0].steps, {k: v[0] for k, v in shown.items() if v is not None}
+            frame = batch.reset(torch.tensor([bool(player.ending) for player in batch.players]))
+            step = batch.step(_random_actions(frame, rngs))
+            frame, outcome = step.frame, dict(zip(step._fields[1:], step[1:], strict=True))
 
 
 _WORDS = {
@@ -254,9 +259,11 @@ _WORDS = {
 }
 
 
-def _random_actions(frame: Frame, rng: np.random.Generator) -> torch.Tensor:
+def _random_actions(frame: Frame, rngs: list[np.random.Generator]) -> torch.Tensor:
+    """Legal actions, each row's from its own generator."""
     assert frame.available is not None
-    return (torch.from_numpy(1 + rng.random(frame.available.shape)) * frame.available).argmax(-1)
+    draws = np.stack([1 + rng.random(frame.available.shape[1:]) for rng in rngs])
+    return (torch.from_numpy(draws) * frame.available).argmax(-1)
 
 
 def _pattern(problem: str) -> str:

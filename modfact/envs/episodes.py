@@ -82,12 +82,17 @@ class Player:
         except Exception as error:
             raise failure(error, self.steps) from error
 
-    def step(self, indices: Sequence[int], shares: Any = None) -> float:
-        """The team's reward. Each agent's part of it is added to `shares` [agents]."""
+    def play(self, actions: dict[Agent, Any]) -> Any:
+        """Step the environment. Give the result to `read`."""
         self.steps += 1
-        env, frames = self.env, self.frames
         try:
-            result = env.step(frames.team.decode(indices, self.live))
+            return self.env.step(actions)
+        except Exception as error:
+            raise failure(error, self.steps) from error
+
+    def read(self, result: Any, shares: Any = None) -> float:
+        """The team's reward. Each agent's part of it is added to `shares` [agents]."""
+        try:
             observations, rewards, terminations, truncations, infos = unpack("step", result, STEP)
             if self.steps == 1:
                 _require_dictionaries(STEP, (observations, {}, terminations, truncations, infos))
@@ -95,7 +100,7 @@ class Player:
             if not math.isfinite(reward):
                 reward = self._team_reward(rewards, shares)
             flagged = any(terminations.values()) or any(truncations.values())
-            if flagged or self.steps >= self.earliest_limit or env.agents != self.listed:
+            if flagged or self.steps >= self.earliest_limit or self.env.agents != self.listed:
                 self._settle(observations, terminations, truncations, infos)
             else:
                 self._show(observations, infos)

@@ -51,6 +51,12 @@ def test_a_global_generator_is_found_even_if_reset_seeds_it(scripted):
     assert "differ in observations after 1 steps" in str(mf.check_env(Global, steps=10))
 
 
+def test_an_array_that_copies_share_is_found(scripted):
+    buffer = np.zeros(2, np.float32)
+    make = scripted(see=lambda env, agent: buffer.fill(env.luck) or buffer)
+    assert "share nothing between copies" in str(mf.check_env(make, steps=10))
+
+
 def test_several_faults_are_reported_together(scripted):
     report = mf.check_env(scripted(see=lambda *_: 20 + SHARED.random(2), pay=lambda *_: np.nan))
     assert len(report.problems) == 3
