@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 
 from modfact.distance.bounds import check_budget, check_graph
-from modfact.distance.cut import Teams, check_range, in_state
+from modfact.distance.cut import Teams, check_payoffs, in_state
 from modfact.distance.elimination import Factor, Tree, components, plan
 from modfact.distance.max_plus import approximate
-from modfact.errors import ModfactError, check_int
+from modfact.errors import check_int
 from modfact.graphs.hypergraph import Agent, Hypergraph
 
 ELIMINATION, MAX_PLUS = "variable elimination", "max-plus with local search"
@@ -76,13 +76,7 @@ def best_action(graph: Hypergraph, state: int = 0, *, budget: float = 1.0) -> Be
 
 def _terms(graph: Hypergraph, teams: Teams, state: int) -> list[Factor]:
     """The tables that vary in one state, each less its maximum, so that offsets round nothing."""
-    for edge in graph.edges:
-        if edge.payoff is None:
-            raise ModfactError(
-                f"Hyperedge {list(edge.agents)} has no payoff, so the best action is unknown. "
-                "Give it a payoff."
-            )
-    check_range(graph.edges)
+    check_payoffs(graph.edges, "has no payoff, so the best action is unknown. Give it a payoff.")
     sums = ((scope, in_state(tables, state)) for scope, tables in teams.sums(graph.edges).items())
     shifted = ((scope, table - table.max()) for scope, table in sums)
     return [(scope, table) for scope, table in shifted if table.any()]

@@ -67,6 +67,7 @@ class Bounds:
         self._allowed = self._exact_work + self._group_work
         self._states: dict[int, list[Component]] = {}
         self._top, upper = self._tighten()
+        self._reported = {self._top}
         self.scale = float(self.cut.peaks[self._top].sum())
         self.upper = 0.0 if met(0.0, upper, self.scale) else upper
 
@@ -90,6 +91,9 @@ class Bounds:
 
     def _solve_large(self, unsettled: list[Component]) -> None:
         self._exact_work = solve_large(unsettled, self.cut.teams, self._exact_work)
+        # Long programmes leave less for groups, which keeps the worst case near the usual one.
+        spare = max(self._exact_work - self._budget, self._budget / 2)
+        self._group_work = min(self._group_work, spare)
 
     def _relax_singly(self, unsettled: list[Component]) -> None:
         self._single_work = relax(unsettled, self.cut.teams, self._single_work)
@@ -127,12 +131,13 @@ class Bounds:
             exchange(unsettled, self.cut.teams, min(most, self._budget * wanted))
         lowers = {s: math.fsum(c.lower for c in found) for s, found in self._states.items()}
         state = max(lowers, key=lowers.__getitem__)
+        self._reported.add(state)
         return state, min(lowers[state], self.upper)
 
     def all_fits(self) -> dict[int, list[Component]]:
         """Components by state, once the work left has gone on states that `upper` did not need."""
         for step in (self._solve_small, self._solve_large):
             for state in range(len(self.cut.peaks)):
-                if self._exact_work > 0 and state != self._top:
+                if self._exact_work > 0 and state not in self._reported:
                     step(self._unsettled(state))
         return self._states

@@ -113,13 +113,11 @@ class Cut:
     def __init__(self, edges: Sequence[Edge], teams: Teams, states: int) -> None:
         self.teams = teams
         self.edges = [edge for edge in edges if teams.splits(edge.indices)]
-        for edge in self.edges:
-            if edge.payoff is None:
-                raise ModfactError(
-                    f"Hyperedge {list(edge.agents)} is cut but has no payoff, so the distance is "
-                    "unknown. Give it a payoff, or keep its agents in one subteam."
-                )
-        check_range(self.edges)
+        check_payoffs(
+            self.edges,
+            "is cut but has no payoff, so the distance is unknown. Give it a payoff, or keep its "
+            "agents in one subteam.",
+        )
         self.sums = teams.sums(self.edges)
         factors = [factor for factor in self.sums.items() if teams.splits(factor[0])]
         peaks = np.zeros((states, len(factors)))
@@ -171,8 +169,10 @@ class Cut:
         return float(total.max())
 
 
-def check_range(edges: Sequence[Edge]) -> None:
-    """Refuse payoffs so large that arithmetic on them could overflow."""
+def check_payoffs(edges: Sequence[Edge], if_missing: str) -> None:
+    """Refuse a payoff that is missing, or so large that arithmetic on it could overflow."""
+    if bare := next((edge for edge in edges if edge.payoff is None), None):
+        raise ModfactError(f"Hyperedge {list(bare.agents)} {if_missing}")
     for start in range(0, len(edges), 256):
         batch = edges[start : start + 256]
         if np.abs(np.concatenate([edge.tables for edge in batch], None)).max() > LARGEST_PAYOFF:

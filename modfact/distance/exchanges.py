@@ -45,7 +45,7 @@ def _effort(landscape: Landscape, work: float) -> tuple[int, int]:
         return int(work / (landscape.work(2 * k) + dealing / DEAL_EVERY))
 
     fitting = (k for k in SIDES if max(most * k * k, landscape.widest * 2 * k) <= LARGEST_ARRAY)
-    k = next((k for k in fitting if sweeps(k) >= 3 * k), 2)
+    k = next((k for k in fitting if sweeps(k) >= 4 * k), 2)
     return k, max(sweeps(k), 4)
 
 
