@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -45,7 +46,8 @@ def _parting_cost(problem: Problem, first: int, second: int, edges: list[Edge]) 
     states = _MOST_ENTRIES // (counts[0] * math.prod(counts))
     total = np.zeros([1, *counts])
     for edge in edges:
-        total = total + edge.tables[:states][:, *(actions[i] for i in edge.indices)]
+        where: tuple[Any, ...] = (slice(states), *(actions[i] for i in edge.indices))
+        total = total + edge.tables[where]
     gains = total[:, None] - total[:, :, None]  # [states, first, first, second, ...]
     rounding = 2 * len(edges) * np.finfo(float).eps * sum(np.abs(e.tables).max() for e in edges)
     return max(0.0, float(np.ptp(gains, axis=3).max() / 4 - rounding))

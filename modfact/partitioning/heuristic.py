@@ -11,7 +11,7 @@ from modfact.partitioning.problem import Problem
 from modfact.partitioning.starts import greedy, metis
 from modfact.partitioning.terms import Floats, Ints, connect, renumber
 
-_SWEEPS = 1200
+_SWEEPS = 2000
 _LINK_VISITS = {True: 4e8, False: 3e5}
 """A limit on the work of annealing, with and without numba."""
 _SMALL_COMPONENT, _SMALL_GRAPH = 64, 1024

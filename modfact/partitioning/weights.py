@@ -85,6 +85,10 @@ def _weigh(scopes: Ints, tables: Floats, magnitudes: Floats) -> Terms:
     subsets, variance = _joint_effects(unit)
     variance[variance < (_ROUNDING * arity) ** 2] = 0
     share = variance / np.maximum(variance.sum(axis=0), np.finfo(float).tiny)
+    # A worst case falls more slowly than a variance while the effect of all the agents stays cut.
+    unearned = share[:-1] * share[-1]
+    share[:-1] -= unearned
+    share[-1] += unearned.sum(axis=0)
     weights = (share * _additive_error(unit) * scale).transpose(2, 0, 1)  # [tables, subsets, s]
 
     members = (subsets[:, None] >> np.arange(len(axes))[::-1] & 1).astype(bool)
