@@ -80,7 +80,7 @@ def crews(seeds):
 
 def planted(seeds):
     yield "Agents", "Actions", "Steps", "Precision", "Recall", "Seconds"
-    cases = [(20, 3, 3000), (50, 3, 8000), (100, 3, 15_000), (20, 2, 100_000), (100, 2, 100_000)]
+    cases = [(20, 3, 3000), (50, 3, 8000), (100, 3, 15_000), (20, 2, 100_000), (100, 2, 300_000)]
     for agents, choices, steps in cases:
         hits, claimed, real, times = 0, 0, 0, []
         for seed in range(max(seeds * 20 // agents, 2)):

@@ -62,7 +62,9 @@ def hidden_cause(actions: NDArray[np.uint8], rng: np.random.Generator) -> Featur
     """Features [any, rows] of the best guesses at what moved actions [agents, rows].
 
     It fits classes within which the agents act independently, in growing numbers until the
-    Bayesian information criterion objects, and gives each row's posteriors over them.
+    Bayesian information criterion objects, and gives each row's posteriors over them. Classes
+    miss the extremes of a cause that varies smoothly, so powers of the actions' two principal
+    components are added.
     """
     played = np.concatenate([row == np.unique(row)[:, None] for row in actions]).astype(np.float32)
     sample, best, guesses = np.ascontiguousarray(played[:, :_ROWS]), -np.inf, []
@@ -73,7 +75,9 @@ def hidden_cause(actions: NDArray[np.uint8], rng: np.random.Generator) -> Featur
         if likelihood - classes * price < best:
             break
         best = likelihood - classes * price
-    return standardised(np.concatenate(guesses))
+    axes = np.linalg.eigh(np.cov(sample))[1][:, -2:]
+    scores = standardised(axes.T @ played)
+    return standardised(np.concatenate([*guesses, *(scores**power for power in (2, 3, 4))]))
 
 
 def _fit_classes(

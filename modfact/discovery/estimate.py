@@ -19,7 +19,7 @@ from modfact.discovery.design import (
     varying_columns,
 )
 from modfact.discovery.samples import Samples
-from modfact.discovery.search import MOST_COLUMNS, Search, Settings
+from modfact.discovery.search import Search, Settings
 from modfact.documents import brief
 from modfact.graphs import Hypergraph
 
@@ -206,5 +206,8 @@ class Estimate:
         self.report["enough_samples"] = reason is None
         if reason:
             self._note(f"Too few samples to tell the whole graph: {reason}.")
-        if search.full and search.model.rows // 2 >= MOST_COLUMNS:
-            self._note(f"Hyperedges are missing: the fit is limited to {MOST_COLUMNS:,} numbers.")
+        if search.full and search.model.rows // 2 >= search.most_columns:
+            self._note(
+                f"Hyperedges are missing: the fit reached its limit of {search.most_columns:,} "
+                "numbers. The reward may not split into small tables; see also `effort`."
+            )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from modfact.discovery.design import Term
-from modfact.discovery.search import MOST_COLUMNS, Search
+from modfact.discovery.search import Search
 from modfact.errors import ModfactError
 from modfact.graphs import Hypergraph
 
@@ -47,9 +47,9 @@ def shortage(search: Search, evidence: list[Term]) -> str | None:
     margins = [search.margin(term, search.levels.strict(term)) for term in evidence]
     if len(search.held_out["targets"]) < _FEWEST_HELD_OUT or not shares:
         return "too little of the reward was held out to check the fit"
-    if search.full and search.model.rows // 2 < MOST_COLUMNS:
+    if search.full and search.model.rows // 2 < search.most_columns:
         return "the tables have more entries than the samples can fill"
-    if noise > 0.01 and detectable(search) ** 2 * search.design.agents > noise:
+    if noise > 0.05 and detectable(search) ** 2 * search.design.agents > noise:
         return "every agent could have a partner whose effect is lost in the noise"
     if shares["explained"] < 2 * shares["explained_error"]:
         return "the fit predicts held-out rewards no better than their mean"

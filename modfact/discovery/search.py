@@ -11,8 +11,8 @@ from modfact.discovery.design import Design, Floats, Term
 from modfact.discovery.levels import Levels, critical
 from modfact.discovery.model import Model, explained
 
-MOST_COLUMNS = 12_000
-HELD_OUT = 0.15
+_MOST_COLUMNS = 12_000
+_HELD_OUT = 0.15
 _WIDEST_TERM = 2500
 _MOST_ROUNDS, _MOST_SWEEPS = 30, 4
 _CLOSE = 0.7
@@ -39,7 +39,7 @@ class Search:
 
     def __init__(self, design: Design, targets: Floats, settings: Settings) -> None:
         self.design, self.settings = design, settings
-        self.model = Model(design, targets, design.rows - int(HELD_OUT * design.rows))
+        self.model = Model(design, targets, design.rows - int(_HELD_OUT * design.rows))
         causes = range(design.recorded.stop, len(design.widths))
         singles = [(v,) for v in (*range(design.agents), *causes) if design.widths[v]]
         self.fixed = dict.fromkeys([(), *singles], 0.0)
@@ -51,6 +51,9 @@ class Search:
         """The rows that each sweep used."""
 
         self.model.add(self.fixed)
+        # A reward with no structure would otherwise take in every term, at cubic cost.
+        usual = max(3000, 40 * len(self.model.factors))
+        self.most_columns = min(int(usual * max(settings.effort, 1)), _MOST_COLUMNS)
         self.first_losses = {
             t: self.model.loss_without(t) / self.model.rows for t in self.model.terms
         }
@@ -130,7 +133,7 @@ class Search:
         ranked = sorted(ratios, key=ratios.__getitem__, reverse=True)
         close = _CLOSE * self.model.freedom / self.model.rows
         count = sum(ratio > close for ratio in ratios.values())
-        room = min(MOST_COLUMNS, self.model.rows // 2) - len(self.model.factors)
+        room = min(self.most_columns, self.model.rows // 2) - len(self.model.factors)
         state_room, batch = self._room_for_state(), max(1000, len(self.model.factors) * 2)
         chosen: list[Term] = []
         for term in ranked[: count + _LONG_SHOTS * self.settings.correlated]:
