@@ -67,7 +67,7 @@ _FLAGS = (
 class TrainConfig:
     """How to train. A default of None is worked out for the environment by `resolve`."""
 
-    mixer: str | type[Mixer] = "qtran"
+    mixer: str | type[Mixer] = "qfix"
     """A name in `MIXERS`, or a subclass of `Mixer`."""
     mixer_options: Mapping[str, Any] = field(default_factory=dict)
     """Keywords for the mixer's constructor."""
@@ -92,28 +92,28 @@ class TrainConfig:
     """Steps before the first update."""
     update_every: int = 32
     """Steps for each gradient update, however many environments there are."""
-    batch_size: int = 128
+    batch_size: int = 256
     """Steps in each update."""
     window: int | None = None
     """Consecutive steps that a feed-forward agent replays together; a GRU replays episodes."""
-    buffer_size: int = 100_000
-    """Steps that the replay keeps."""
+    buffer_size: int | None = None
+    """Steps that the replay keeps: by default 40% of the run, so that early play is forgotten."""
 
     gamma: float | None = None
     finite_horizon: bool | None = None
     """Treat a time limit as the end of all reward. The default is to do so only if gamma is 1."""
     td_lambda: float = 0.0
     double_q: bool = True
-    target_every: int = 50
+    target_every: int = 25
     """Updates between copies to the target network."""
-    learning_rate: float = 1e-3
-    final_learning_share: float = 0.1
+    learning_rate: float = 2e-3
+    final_learning_share: float = 0.02
     """The learning rate falls to this share of itself over the second half of the run."""
     max_grad_norm: float = 10.0
     epsilon_start: float = 1.0
     epsilon_end: float | None = None
-    """0.05, or 1 in a problem that is defined under random play."""
-    epsilon_share: float = 0.5
+    """0.07, or 1 in a problem that is defined under random play."""
+    epsilon_share: float = 0.2
     """The share of the run over which exploration falls."""
 
     hidden: int = 64
@@ -122,7 +122,7 @@ class TrainConfig:
     agent_ids: bool = False
     """Tell every agent who it is, even among agents that the environment calls interchangeable."""
 
-    evaluations: int = 20
+    evaluations: int | None = None
     """Points on the learning curve after the one at step 0."""
     eval_episodes: int | None = None
     device: str = "cpu"
@@ -172,17 +172,22 @@ class TrainConfig:
         gamma = 0.95 if gamma is None else gamma
         recurrent = spec.needs_memory if self.recurrent is None else self.recurrent
         window = min(spec.horizon or 16, 16) if self.td_lambda else 1
-        # Outside environments are slow, so their evaluations cost at most half the training.
-        affordable = self.steps // (2 * (self.evaluations + 1) * (spec.horizon or 50))
+        # Outside environments are slow, so their evaluations cost about half the training.
+        affordable = self.steps // (2 * (spec.horizon or 50))
+        evaluations = 20 if environment.vectorized else max(1, min(20, affordable // 4))
+        evaluations = evaluations if self.evaluations is None else self.evaluations
+        episodes = max(1, min(32, affordable // (evaluations + 1)))
         defaults = {
             "gamma": gamma,
             "finite_horizon": gamma == 1,
-            "epsilon_end": 1.0 if spec.full_exploration else 0.05,
+            "epsilon_end": 1.0 if spec.full_exploration else 0.07,
             "recurrent": recurrent,
             "window": None if recurrent else window,
-            "envs": max(1, min(32 if environment.vectorized else 8, self.steps // 100)),
+            "envs": max(1, min(64 if environment.vectorized else 8, self.steps // 200)),
+            "buffer_size": min(max(self.steps * 2 // 5, 10_000), 100_000),
             "warmup": min(1024, self.steps // 5),
-            "eval_episodes": 128 if environment.vectorized else max(1, min(32, affordable)),
+            "eval_episodes": 128 if environment.vectorized else episodes,
+            "evaluations": evaluations,
         }
         unset: dict[str, Any] = {k: v for k, v in defaults.items() if getattr(self, k) is None}
         return dataclasses.replace(self, **unset)

@@ -73,7 +73,7 @@ class Plan:
     def replay_bytes(self) -> int:
         """The replay's size for one seed."""
         config, spec, envs = self.config, self.environment.spec, int(self.config.envs or 1)
-        frames = envs * slots_needed(spec, config.buffer_size, config.steps, envs)
+        frames = envs * slots_needed(spec, config)
         return replay_bytes(spec, len(spec.agents) if config.subteam_rewards else 1, frames)
 
     def require_room(self, seeds: int) -> None:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from modfact.envs.protocol import Frame, Spec, Step
 from modfact.errors import ModfactError
+from modfact.training.config import TrainConfig
 
 _MOST_WAITING = 32
 
@@ -56,8 +57,9 @@ def slot_types(spec: Spec, reward_parts: int) -> dict[str, tuple[tuple[int, ...]
     return {name: kind for name, kind in types.items() if kind is not None}
 
 
-def slots_needed(spec: Spec, capacity: int, steps: int, envs: int) -> int:
+def slots_needed(spec: Spec, config: TrainConfig) -> int:
     """Frames to keep for each environment. An episode has one more frame than it has steps."""
+    capacity, steps, envs = config.buffer_size or 1, config.steps, config.envs or 1
     kept = math.ceil(capacity / envs * (1 + 1 / (spec.horizon or 20)))
     return min(max(kept, 2 * (spec.horizon or 0)), 2 * math.ceil(steps / envs)) + 4
 

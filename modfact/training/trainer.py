@@ -18,7 +18,7 @@ from modfact.training.model import Model
 from modfact.training.replay import Replay, replay_bytes, slots_needed
 
 # The deviation of the scaled team reward, per square root of the team's size.
-REWARD_SPREAD = 0.25
+REWARD_SPREAD = 0.2
 # The fewest windows in an update, however long they are.
 MIN_WINDOWS = 8
 # Play and updates alternate in rounds of this many steps, which share the cost of the replay.
@@ -84,7 +84,7 @@ class Trainer:
             self.batch.reset(),
             seeds=len(seeds),
             envs=self.envs,
-            slots=slots_needed(spec, config.buffer_size, config.steps, self.envs),
+            slots=slots_needed(spec, config),
             window=None if config.recurrent else config.window,
             reward_parts=1 if self.payees is None else self.payees.shape[1],
             device=device,
@@ -181,9 +181,9 @@ class Trainer:
 
     def _evaluate_if_due(self) -> None:
         config, done = self.config, len(self.history[0])
-        reached = self.step * config.evaluations // config.steps
-        last = self.history[0][-1].step * config.evaluations // config.steps if done else -1
-        if config.evaluations == 0 or reached == last:
+        points = config.evaluations or 0
+        last = self.history[0][-1].step * points // config.steps if done else -1
+        if points == 0 or self.step * points // config.steps == last:
             return
         self.check()
         episodes = int(config.eval_episodes or 1)
