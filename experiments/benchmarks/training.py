@@ -117,7 +117,10 @@ def mixers():
     from modfact.mixers import MIXERS
 
     arms = {name: {"mixer": name} for name in MIXERS}
-    arms |= {"vdn, `exp`": {"mixer": "vdn", "transform": "exp"}, "qfix, GRU": {"recurrent": True}}
+    arms |= {
+        "vdn, `exp`": {"mixer": "vdn", "transform": "exp"},
+        "qfix, GRU": {"mixer": "qfix", "recurrent": True},
+    }
     rows = []
     for name, settings in arms.items():
         found = [

@@ -27,7 +27,7 @@ class Mixer(nn.Module):
     independent: bool = False
     """Whether each agent learns alone from the whole reward, so that values are not added."""
     reads_targets: bool = False
-    """Whether `penalty` reads `rows.target` or `rows.lagged_best`."""
+    """Whether `penalty` reads `rows.target` or `rows.lagged_best`, and answers in their shape."""
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
@@ -50,9 +50,9 @@ class Mixer(nn.Module):
         return self(rows)
 
 
-def mlp(*widths: int) -> nn.Sequential:
+def mlp(*widths: int) -> nn.Module:
     """Linear layers from the first width to the last, with a ReLU between each two."""
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(widths):
         layers += [nn.Linear(inputs, outputs), nn.ReLU()]
-    return nn.Sequential(*layers[:-1])
+    return nn.Sequential(*layers[:-1]) if len(layers) > 2 else layers[0]

@@ -16,14 +16,16 @@ class QMIX(Mixer):
 
     def __init__(self, shape: Shape, embedding: int = 32, hidden: int = 64) -> None:
         super().__init__(shape)
-        self.first_weights = mlp(shape.state, hidden, shape.members * embedding)
-        self.first_bias = mlp(shape.state, embedding)
-        self.second_weights = mlp(shape.state, hidden, embedding)
-        self.second_bias = mlp(shape.state, embedding, 1)
+        # The first layers of the four hypernetworks, side by side. The last has no other.
+        self.widths = [hidden, hidden, embedding, embedding]
+        self.from_state = mlp(shape.state, sum(self.widths))
+        self.first_weights = mlp(hidden, shape.members * embedding)
+        self.second_weights = mlp(hidden, embedding)
+        self.second_bias = mlp(embedding, 1)
 
     def forward(self, rows: Rows) -> Tensor:
-        state, chosen = rows.state, rows.chosen
-        weights = self.first_weights(state).unflatten(-1, (chosen.shape[-1], -1))
-        hidden = elu(mix(chosen, weights) + self.first_bias(state))
-        mixed = torch.linalg.vecdot(hidden, self.second_weights(state).abs())
-        return mixed + self.second_bias(state).squeeze(-1)
+        first, second, last, first_bias = self.from_state(rows.state).split(self.widths, -1)
+        weights = self.first_weights(first.relu()).unflatten(-1, (self.shape.members, -1))
+        hidden = elu(mix(rows.chosen, weights) + first_bias)
+        mixed = torch.linalg.vecdot(hidden, self.second_weights(second.relu()).abs())
+        return mixed + self.second_bias(last.relu()).squeeze(-1)

@@ -49,9 +49,11 @@ class Rows:
     """
 
     target: Tensor
-    """[...] each subteam's share of the TD target, for mixers that set `reads_targets`."""
+    """Each subteam's share of the TD target at `each_step`, for mixers that set `reads_targets`."""
     lagged_best: Tensor
-    """[...] the target network's value of the greedy joint action, likewise."""
+    """The target network's value of the greedy joint action, likewise."""
+    steps: Tensor | None = None
+    """[copies, steps] the row of each step, where equal steps with other targets share one."""
 
     def __init__(
         self,
@@ -104,6 +106,10 @@ class Rows:
         other = copy.copy(self)
         other.actions = actions
         return other
+
+    def each_step(self, values: Tensor) -> Tensor:
+        """`values` [...] in the shape of `target`."""
+        return values if self.steps is None else values.gather(1, self.steps)
 
     def once(self, key: Hashable, compute: Callable[[], Tensor]) -> Tensor:
         """`compute()`, kept under `key` for these rows and those made by `with_actions`."""

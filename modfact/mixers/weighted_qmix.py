@@ -27,7 +27,7 @@ class WeightedQMIX(Mixer):
         return (joint + self.state_value(rows.state)).squeeze(-1)
 
     def penalty(self, rows: Rows, value: Tensor) -> Tensor:
-        mixed = self.monotonic(rows)
+        mixed = rows.each_step(self.monotonic(rows))
         weight = torch.where(self.matters(rows, mixed), 1.0, self.alpha)
         return weight * (mixed - rows.target).square()
 
@@ -48,4 +48,4 @@ class CentralQMIX(WeightedQMIX):
 
     def matters(self, rows: Rows, mixed: Tensor) -> Tensor:
         is_greedy = ~rows.mask(rows.actions != rows.greedy).any(-1)
-        return is_greedy | (rows.target > rows.lagged_best)
+        return rows.each_step(is_greedy) | (rows.target > rows.lagged_best)

@@ -106,7 +106,7 @@ class Agents(nn.Module):
         hidden = self.observed(inputs.observations)
         if inputs.roles is None:
             roles = self.role.weight.index_select(1, self.roles)[:, None]
-            hidden = (hidden.view(len(hidden), -1, *roles.shape[2:]) + roles).view_as(hidden)
+            hidden = (hidden.unflatten(1, (-1, roles.shape[2])) + roles).flatten(1, 2)
         else:
             hidden = hidden.add_(self.role(inputs.roles))
         if inputs.last_actions is None:

@@ -2,13 +2,14 @@
 
 import dataclasses
 import inspect
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
-from modfact.envs.protocol import Environment
+from modfact.envs.protocol import Environment, Spec
 from modfact.errors import ModfactError, check_float, check_int, unknown
 from modfact.mixers.base import Mixer, Shape
 from modfact.mixers.registry import MIXERS
@@ -67,8 +68,8 @@ _FLAGS = (
 class TrainConfig:
     """How to train. A default of None is worked out for the environment by `resolve`."""
 
-    mixer: str | type[Mixer] = "qfix"
-    """A name in `MIXERS`, or a subclass of `Mixer`."""
+    mixer: str | type[Mixer] | None = None
+    """A name in `MIXERS`, or a subclass of `Mixer`. See `default_mixer`."""
     mixer_options: Mapping[str, Any] = field(default_factory=dict)
     """Keywords for the mixer's constructor."""
     transform: str | Transform | None = None
@@ -144,10 +145,11 @@ class TrainConfig:
                 raise ModfactError(f"{name} must be true or false, got {value!r}.")
         if self.mixer_state not in ("local", "whole"):
             raise unknown("mixer_state", self.mixer_state, ["local", "whole"])
-        object.__setattr__(self, "mixer", _checked_mixer(self.mixer))
+        if self.mixer is not None:
+            object.__setattr__(self, "mixer", _checked_mixer(self.mixer))
+            _check_mixer_options(self.mixer_class, self.mixer_options)
         object.__setattr__(self, "transform", _checked_transform(self.transform))
         object.__setattr__(self, "device", _checked_device(self.device))
-        _check_mixer_options(self.mixer_class, self.mixer_options)
         if self.two_headed and self.transform is None:
             raise ModfactError("two_headed needs a transform, such as transform='exp'.")
         if self.td_lambda and self.window == 1:
@@ -155,6 +157,7 @@ class TrainConfig:
 
     @property
     def mixer_class(self) -> type[Mixer]:
+        assert self.mixer is not None, "Resolve the settings first."
         return MIXERS[self.mixer] if isinstance(self.mixer, str) else self.mixer
 
     def build_mixer(self, shape: Shape) -> Mixer:
@@ -178,6 +181,7 @@ class TrainConfig:
         evaluations = evaluations if self.evaluations is None else self.evaluations
         episodes = max(1, min(32, affordable // (evaluations + 1)))
         defaults = {
+            "mixer": default_mixer(spec),
             "gamma": gamma,
             "finite_horizon": gamma == 1,
             "epsilon_end": 1.0 if spec.full_exploration else 0.07,
@@ -195,11 +199,21 @@ class TrainConfig:
     def describe(self) -> dict[str, Any]:
         """The settings as JSON data."""
         data = vars(self) | {"mixer_options": dict(self.mixer_options)}
-        if not isinstance(self.mixer, str):
+        if isinstance(self.mixer, type):
             data["mixer"] = f"{self.mixer.__module__}.{self.mixer.__qualname__}"
         if isinstance(self.transform, Transform):
             data["transform"] = dataclasses.asdict(self.transform)
         return data
+
+
+def default_mixer(spec: Spec) -> str:
+    """The mixer that measures best in environments of this kind, whatever the partition.
+
+    QTRAN's optimism finds joint actions that no agent reaches alone, but it misleads an agent about
+    what only its teammates can see. So it serves where agents share their part of the state.
+    """
+    sharers = Counter(spec.state_columns or ())
+    return "qtran" if min(sharers.values(), default=0) > 1 and not spec.needs_memory else "qfix"
 
 
 def _checked_mixer(mixer: Any) -> str | type[Mixer]:

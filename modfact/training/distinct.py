@@ -24,9 +24,10 @@ def distinct(groups: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
     (tensor([[0, 1, 0, 2]]), tensor([[0, 1, 3]]))
     """
     raw = table.contiguous().numpy().view(np.uint8)
-    # Wider words make fewer of them.
-    raw = raw.view(np.uint64) if raw.shape[-1] % 8 == 0 else raw
-    numbers, first, most = _number_rows(groups.contiguous().numpy(), raw.ravel(), raw.shape[-1])
+    padded = np.concatenate([raw.ravel(), np.zeros(8, np.uint8)])
+    # The eight bytes from each position on, so that rows of any width are read a word at a time.
+    words: NDArray[np.uint64] = np.ndarray(raw.size + 1, "<u8", padded, strides=(1,))
+    numbers, first, most = _number_rows(groups.contiguous().numpy(), words, raw.shape[-1])
     # oneDNN compiles a kernel for each size that it meets, so keep to eight sizes in an octave.
     most += -most % (1 << max(most.bit_length() - 4, 0))
     return torch.from_numpy(numbers), torch.from_numpy(first[:, :most])
@@ -52,7 +53,7 @@ def pick(values: Tensor, rows: Tensor) -> Tensor:
 
 def flat_index(index: Tensor, size: int) -> Tensor:
     """`index` [copies, ...] into `size` rows of each copy, as an index into all copies' rows."""
-    if len(index) == 1:
+    if index.shape[0] == 1:
         return index
     starts = torch.arange(0, len(index) * size, size, device=index.device)
     return index + starts.view(-1, *[1] * (index.ndim - 1))
@@ -60,7 +61,7 @@ def flat_index(index: Tensor, size: int) -> Tensor:
 
 @njit(cache=True)
 def _number_rows(
-    groups: NDArray[np.int64], raw: NDArray[np.unsignedinteger], width: int
+    groups: NDArray[np.int64], words: NDArray[np.uint64], width: int
 ) -> tuple[NDArray[np.int64], NDArray[np.int64], int]:
     """Open addressing on the rows' words; a hit counts only if the rows really are equal."""
     copies, rows = groups.shape
@@ -68,29 +69,30 @@ def _number_rows(
     bits = 4
     while 1 << bits < 2 * rows:
         bits += 1
-    slots = np.empty(1 << bits, np.int32)
-    mix, size, most = np.uint64(0x9E3779B97F4A7C15), np.uint64(width), 0
+    slots, most = np.empty(1 << bits, np.int32), 0
+    # Unsigned offsets spare the check for negative indices.
+    unsigned = np.uint64
+    mix, size, last = unsigned(0x9E3779B97F4A7C15), unsigned(width), unsigned((width - 1) // 8 * 8)
+    own_bytes = ~unsigned(0) >> unsigned(-width % 8 * 8)
     for copy in range(copies):
         slots[:] = -1
         count = 0
         for row in range(rows):
-            # Unsigned offsets spare the check for negative indices.
-            start, group = np.uint64(copy * rows + row) * size, groups[copy, row]
-            code = np.uint64(group) * mix
-            for word in range(size):
-                code = code * np.uint64(1_000_003) + raw[start + word]
-            slot = np.int64((code * mix) >> np.uint64(64 - bits))
+            start, group = unsigned(copy * rows + row) * size, groups[copy, row]
+            tail = words[start + last] & own_bytes
+            code = (unsigned(group) * mix + tail) * mix
+            for at in range(unsigned(0), last, unsigned(8)):
+                code = ((code >> unsigned(29)) + code + words[start + at]) * mix
+            slot = code >> unsigned(64 - bits)
             while slots[slot] >= 0:
-                seen = first[copy, slots[slot]]
-                other = np.uint64(copy * rows + seen) * size
-                same = groups[copy, seen] == group
-                for word in range(size):
-                    if raw[start + word] != raw[other + word]:
-                        same = False
-                        break
+                seen = unsigned(first[copy, unsigned(slots[slot])])
+                other = (unsigned(copy * rows) + seen) * size
+                same = groups[copy, seen] == group and words[other + last] & own_bytes == tail
+                for at in range(unsigned(0), last, unsigned(8)):
+                    same &= words[start + at] == words[other + at]
                 if same:
                     break
-                slot = (slot + 1) & ((1 << bits) - 1)
+                slot = (slot + unsigned(1)) & unsigned((1 << bits) - 1)
             if slots[slot] < 0:
                 slots[slot], first[copy, count] = count, row
                 count += 1

@@ -12,7 +12,7 @@ from numba import njit
 from numpy.typing import NDArray
 from torch import Tensor
 
-from modfact.training.products import product, weight_gradient
+from modfact.training.products import multiplier, weight_gradient
 
 Floats = NDArray[np.float32]
 # Neither flag lets the compiler assume that values are finite, so a NaN still shows in the loss.
@@ -32,7 +32,7 @@ def gru(table: Tensor, index: Tensor, start: Tensor | None, weight: Tensor, bias
         return plain_gru(table, index, start, weight, bias)
     if torch.is_grad_enabled() and weight.requires_grad:
         return _GRU.apply(table, index, start, weight, bias).transpose(0, 1)
-    return _unroll(table, index, start, weight, bias, None).transpose(0, 1)
+    return _unroll(table, index, start, weight, bias, None)[1:].transpose(0, 1)
 
 
 def plain_gru(
@@ -57,22 +57,21 @@ def _unroll(
     start: Tensor | None,
     weight: Tensor,
     bias: Tensor,
-    tape: list[tuple[Tensor, Tensor, Floats]] | None,
+    tape: list[tuple[Tensor, Floats]] | None,
 ) -> Tensor:
-    """[time, copies, rows, hidden]. `tape` gets each step's earlier state, gates and candidate."""
-    copies, hidden, _ = weight.shape
-    states = table.new_empty(len(index), copies, index.shape[1] // copies, hidden)
-    state = torch.zeros_like(states[0]) if start is None else start
+    """[1 + time, copies, rows, hidden], from `start` on. `tape` gets gates and candidates."""
+    (steps, rows), (copies, hidden, _) = index.shape, weight.shape
+    states = table.new_empty(1 + steps, copies, rows // copies, hidden)
+    state = states.unbind()
+    states[0] = 0 if start is None else start
     inputs, entries = table.detach().contiguous().numpy(), index.contiguous().numpy()
-    for step, after in enumerate(states):
-        if step == 0 and start is None:
-            gates = bias.repeat(1, after.shape[1], 1)
-        else:
-            gates = product(state, weight, bias)
-        new = _step(inputs, entries[step], _rows(gates), _rows(state), _rows(after))
+    flat, own_terms = states.numpy().reshape(-1, rows, hidden), multiplier(state[0], weight, bias)
+    for step in range(steps):
+        is_zero = step == 0 and start is None
+        gates = bias.repeat(1, rows // copies, 1) if is_zero else own_terms(state[step])
+        new = _step(inputs, entries[step], _rows(gates), flat[step], flat[step + 1])
         if tape is not None:
-            tape.append((state, gates, new))
-        state = after
+            tape.append((gates, new))
     return states
 
 
@@ -82,33 +81,32 @@ class _GRU(torch.autograd.Function):
         ctx: Any, table: Tensor, index: Tensor, start: Tensor | None, weight: Tensor, bias: Tensor
     ) -> Tensor:
         ctx.tape = []
-        ctx.save_for_backward(table, index, weight, bias)
-        # Detached, or the tape's views of it would keep the graph alive for ever.
-        return _unroll(table, index, start, weight, bias, ctx.tape).detach()
+        states = _unroll(table, index, start, weight, bias, ctx.tape)
+        ctx.save_for_backward(table, index, weight, states)
+        return states[1:]
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, Tensor, Tensor]:
-        table, index, weight, bias = ctx.saved_tensors
-        to_table, to_weight, to_bias = (
-            each.new_zeros(each.shape) for each in (table, weight, bias)
-        )
+        table, index, weight, states = ctx.saved_tensors
+        to_table, to_weight = table.new_zeros(table.shape), weight.new_zeros(weight.shape)
+        to_bias, grad = weight.new_zeros(len(weight), 1, weight.shape[-1]), grad.contiguous()
         entries, to_inputs = index.contiguous().numpy(), to_table.numpy()
-        grad, to_state = grad.contiguous(), grad.new_zeros(grad.shape[1:])
         # A window's last frame is only bootstrapped from, and so usually has no gradient.
-        for step in reversed(range(len(grad) - (not _rows(grad[-1]).any()))):
-            state, gates, new = ctx.tape[step]
-            to_state += grad[step]
+        last = max(len(grad) - 1 - (not _rows(grad[-1]).any()), 0)
+        to_state, to_earlier = grad[last].clone(), multiplier(ctx.tape[0][0], weight.mT, None)
+        for step in range(last, -1, -1):
+            (gates, new), state = ctx.tape[step], states[step]
             _step_back(to_inputs, entries[step], _rows(gates), _rows(state), new, _rows(to_state))
             to_weight += weight_gradient(state, gates)
             to_bias += gates.sum(1, keepdim=True)
             if step:
-                to_state += product(gates, weight.mT)
+                to_state.add_(to_earlier(gates)).add_(grad[step - 1])
         ctx.tape = None
         return to_table, None, None, to_weight, to_bias
 
 
 def _rows(values: Tensor) -> Floats:
-    return values.numpy(force=True).reshape(-1, values.shape[-1])
+    return values.numpy().reshape(-1, values.shape[-1])
 
 
 @_compiled

@@ -72,7 +72,7 @@ class Learner:
                 sample.actions.long(), (0, 0, 0, 0, 1, 0), value=-1
             )
         inputs = model.agents.read(sample.frame, last_actions, self.merge)
-        # A mixer that reads its targets needs a row for every step, and values of the steps taken.
+        # A mixer that reads its targets also needs the best values of the frames that steps left.
         now, later = model.select(sample.frame, inputs, sample.actions, mixer.reads_targets)
         outputs = model.agents(inputs)
         rows = model.rows(now, outputs, now.actions)
@@ -90,12 +90,14 @@ class Learner:
         if mixer.reads_targets:
             subteams = best.shape[-1]
             own_error = (error.detach() * (error.shape[-1] / subteams)).expand_as(best[:, 1:])
-            rows.target = values.detach() - model.by_copy(own_error)
+            rows.steps = now.numbers
+            rows.target = rows.each_step(values.detach()) - model.by_copy(own_error)
             rows.lagged_best = model.by_copy(best[:, :-1])
         loss = (error.square() * share).sum((1, 2, 3))
         penalty = mixer.penalty(rows, values)
         if penalty is not None:
-            loss = loss + (model.by_step(penalty, now, batch) * share).sum((1, 2, 3))
+            penalty = model.by_step(penalty, None if mixer.reads_targets else now, batch)
+            loss = loss + (penalty * share).sum((1, 2, 3))
         return loss, (error.detach() * share).sum((1, 2, 3), keepdim=True) / error.shape[-1]
 
     @torch.no_grad()

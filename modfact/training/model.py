@@ -93,11 +93,11 @@ class Model(nn.Module):
         self.standardise.fit(self.layout.local_state(frame).flatten(1, -2))
 
     def select(
-        self, frame: Frame, inputs: Inputs, actions: Tensor, every_step: bool
+        self, frame: Frame, inputs: Inputs, actions: Tensor, first_frame: bool
     ) -> tuple[Selection, Selection]:
         """The rows of the steps taken, and of the frames that they led to.
 
-        With `every_step`, the first are not merged, and the second include the first frame.
+        With `first_frame`, the second include the frame that each window starts from.
         `frame` is [seeds, time + 1, batch, ...] and `actions` is [seeds, time, batch, agents].
         """
         layout = self.layout
@@ -123,14 +123,14 @@ class Model(nn.Module):
             )
 
         # Time is the outermost axis of the rows, so each of these is a range of them.
-        now, later = slice(taken.shape[1]), slice(0 if every_step else -taken.shape[1], None)
+        now, later = slice(taken.shape[1]), slice(0 if first_frame else -taken.shape[1], None)
         merged = None
         if inputs.shares_outputs and not state.is_floating_point():
             merged = merge_rows(kinds, [state, index, present], taken.shape[1])
         if merged is None:
             return selection(now, None, taken), selection(later)
         first, numbers = merged
-        steps = None if every_step else merge_rows(numbers[:, now], [taken], taken.shape[1])
+        steps = merge_rows(numbers[:, now], [taken], taken.shape[1])
         taken_rows = selection(now, None, taken) if steps is None else selection(*steps, taken)
         return taken_rows, selection(first, numbers[:, later])
 
@@ -146,14 +146,14 @@ class Model(nn.Module):
             return values.flatten(1, 3)
         return values[0].flatten(0, 1).transpose(0, 1).contiguous()
 
-    def by_step(self, values: Tensor, selection: Selection, batch: int) -> Tensor:
-        """A mixer's [copies, rows] to [seeds, time, batch, subteams]."""
-        if values.shape != selection.kinds.shape:
+    def by_step(self, values: Tensor, selection: Selection | None, batch: int) -> Tensor:
+        """A mixer's [copies, rows of `selection`, or all] to [seeds, time, batch, subteams]."""
+        if selection and values.shape != selection.kinds.shape:
             raise ModfactError(
                 f"{type(self.mixer).__name__} must give one number for each row, of shape "
                 f"{tuple(selection.kinds.shape)}, but gave {tuple(values.shape)}."
             )
-        if selection.numbers is not None:
+        if selection and selection.numbers is not None:
             values = values.gather(1, selection.numbers)
         values = values if self.shared else values.T
         return values.reshape(self.seeds, -1, batch, self.layout.subteams)

@@ -138,7 +138,7 @@ def make_plan(
         raise ModfactError(f"warmup ({config.warmup}) must not exceed steps ({config.steps}).")
     keyword = subteams.strip().lower() if isinstance(subteams, str) else None
     if keyword == "discover":
-        spent = min(config.steps // 10, 200 * len(agents) + 2000)
+        spent = min(config.steps // 5, 200 * len(agents) + 2000)
         spent = spent if discovery_steps is None else discovery_steps
         spent = check_int("discovery_steps", spent, 1, config.steps - 1)
         return Plan(environment, config, None, None, max_size, spent)

@@ -1,12 +1,13 @@
 """Batched matrix products, through the fastest library that torch has for their size."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
 # Below this many multiplications, setting oneDNN up costs more than it saves.
-_LARGE = 2_000_000
+_LARGE = 2_500_000
 _ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()
 
 
@@ -20,23 +21,27 @@ def _is_large(inputs: Tensor, outputs: int) -> bool:
 
 def product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """[copies, rows, in] by [copies, in, out], plus [copies, 1, out]. Not differentiable."""
-    if not _is_large(inputs, weight.shape[-1]):
-        return inputs.bmm(weight) if bias is None else bias.baddbmm(inputs, weight)
-    linear = torch.ops.mkldnn._linear_pointwise.default
-    parts = [
-        linear(inputs[i], weight[i].T, None if bias is None else bias[i, 0], "none", [], "")
-        for i in range(len(inputs))
-    ]
-    return parts[0][None] if len(parts) == 1 else torch.stack(parts)
+    return multiplier(inputs, weight, bias)(inputs)
+
+
+def multiplier(like: Tensor, weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
+    """`product` as a function of inputs that are `like` these, to be called many times."""
+    if not _is_large(like, weight.shape[-1]):
+        return lambda inputs: inputs.bmm(weight) if bias is None else bias.baddbmm(inputs, weight)
+    linear, copies = torch.ops.mkldnn._linear_pointwise.default, range(weight.shape[0])
+    layers = [(weight[i].T, None if bias is None else bias[i, 0], "none", [], "") for i in copies]
+    if len(layers) == 1:
+        return lambda inputs: linear(inputs, *layers[0])
+    return lambda inputs: torch.stack([linear(inputs[i], *layers[i]) for i in copies])
 
 
 def affine(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """`product`, with gradients."""
-    if not torch.is_grad_enabled():
-        return product(inputs, weight, bias)
-    if _is_large(inputs, weight.shape[-1]):
+    if not _is_large(inputs, weight.shape[-1]):
+        return bias.baddbmm(inputs, weight)
+    if torch.is_grad_enabled():
         return _LargeAffine.apply(inputs, weight, bias)
-    return bias.baddbmm(inputs, weight)
+    return product(inputs, weight, bias)
 
 
 def weight_gradient(inputs: Tensor, grad: Tensor) -> Tensor:

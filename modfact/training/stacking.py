@@ -22,7 +22,7 @@ class StackedLinear(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         weight = self.weight
-        if inputs.ndim == 3 and len(inputs) == len(weight):
+        if inputs.ndim == 3 and inputs.shape[0] == weight.shape[0]:
             return affine(inputs, weight, self.bias)
         rows = inputs.reshape(len(weight), -1, inputs.shape[-1])
         return affine(rows, weight, self.bias).view(*inputs.shape[:-1], -1)

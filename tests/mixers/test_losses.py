@@ -18,9 +18,10 @@ def every_joint_action(utilities, **more):
 
 
 def set_output(network, values):
+    *_, last = network.modules()
     with torch.no_grad():
-        network[-1].weight.zero_()
-        network[-1].bias.copy_(torch.as_tensor(values))
+        last.weight.zero_()
+        last.bias.copy_(torch.as_tensor(values))
 
 
 def test_vdn_adds():
@@ -31,7 +32,7 @@ def test_vdn_adds():
 def test_qmix_takes_absolute_weights():
     mixer = MIXERS["qmix"](SHAPE, embedding=1)
     set_output(mixer.first_weights, [-2.0, 3.0])
-    set_output(mixer.first_bias, [1.0])
+    set_output(mixer.from_state, 1.0)
     set_output(mixer.second_weights, [-0.5])
     set_output(mixer.second_bias, [4.0])
     values = mixer(every_joint_action(torch.tensor([[1.0, -5], [2, 0]])))

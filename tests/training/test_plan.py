@@ -36,6 +36,13 @@ def test_bad_settings_name_the_culprit(settings, culprit):
         mf.train("deadliest_catch", **settings)
 
 
+@pytest.mark.parametrize("subteams", ["auto", "global"])
+def test_the_default_mixer_follows_the_environment_and_not_the_partition(subteams):
+    envs = "deadliest_catch", {"name": "deadliest_catch", "fog": 0.2}, "sysadmin", "city_40"
+    found = [make_plan(env, subteams=subteams).config.mixer for env in envs]
+    assert found == ["qtran", "qfix", "qfix", "qfix"]
+
+
 def test_a_missing_gpu_is_named():
     with pytest.raises(mf.ModfactError, match="cuda:63"):
         mf.train("two_step", device="cuda:63")

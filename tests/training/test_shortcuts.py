@@ -57,10 +57,11 @@ def test_splitting_a_batch_of_real_valued_observations(started):
     assert_merging_changes_nothing(*started(env, mixer="qmix", subteams="global", window=20))
 
 
-def test_distinct_equals_unique():
+@pytest.mark.parametrize("width", [1, 4, 8, 9, 16, 21])
+def test_distinct_equals_unique(width):
     generator = torch.Generator().manual_seed(0)
     groups = torch.randint(3, (2, 900), generator=generator)
-    table = torch.randint(3, (2, 900, 4), generator=generator).to(torch.uint8)
+    table = (torch.rand(2, 900, width, generator=generator) < 0.1).to(torch.uint8) * 255
     numbers, first = distinct(groups, table)
     for copy in range(2):
         rows = torch.cat([groups[copy, :, None], table[copy]], 1)
