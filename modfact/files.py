@@ -11,12 +11,20 @@ from modfact.errors import ModfactError
 PathLike = str | os.PathLike[str]
 
 
+def refuse_existing(*paths: Path | None, overwrite: bool) -> None:
+    """Raise if writing to any of `paths` would replace a file unasked."""
+    for path in paths:
+        if path and not overwrite and path.exists():
+            raise ModfactError(
+                f"{path} already exists. Choose another name, or ask to overwrite it (--force)."
+            )
+
+
 @contextmanager
 def atomic_path(path: PathLike, *, overwrite: bool = True) -> Iterator[Path]:
     """Yield a temporary path that replaces `path` once the block has written it whole."""
     path = Path(path)
-    if not overwrite and path.exists():
-        raise ModfactError(f"{path} already exists. Choose another name, or ask to overwrite it.")
+    refuse_existing(path, overwrite=overwrite)
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".partial-{uuid.uuid4().hex[:8]}{path.suffix}")
     try:

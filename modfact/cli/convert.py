@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from modfact.errors import ModfactError
+from modfact.files import refuse_existing
 from modfact.graphs import load_graph, save_graph
 from modfact.graphs.graph_files import FORMATS, graph_format
 
@@ -18,8 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     target = graph_format(args.out, args.target)
-    if args.out.exists() and not args.force:
-        raise ModfactError(f"{args.out} already exists. Choose another name, or pass --force.")
+    refuse_existing(args.out, overwrite=args.force)
     graph = load_graph(args.graph, format=args.source)
     save_graph(graph, args.out, format=target, overwrite=args.force)
     print(f"Wrote {args.out}: {len(graph.agents):,} agents, {len(graph.edges):,} hyperedges.")

@@ -10,6 +10,7 @@ from modfact.discovery.api import DEFAULT_SAMPLES
 from modfact.discovery.logs import is_log
 from modfact.documents import format_json
 from modfact.errors import ModfactError
+from modfact.files import refuse_existing
 from modfact.graphs import save_graph
 from modfact.graphs.formats.native import to_document
 from modfact.graphs.graph_files import graph_format
@@ -51,8 +52,7 @@ def run(args: argparse.Namespace) -> None:
         graph_format(args.out)
         if args.out.resolve() == Path(args.env).resolve():
             raise ModfactError(f"{args.out} is the input. Save the graph under another name.")
-        if args.out.exists() and not args.force:
-            raise ModfactError(f"{args.out} already exists. Choose another name, or pass --force.")
+        refuse_existing(args.out, overwrite=args.force)
     logged = is_log(args.env)
     if logged and (args.param or args.reward or args.max_episode_steps or args.time_limit):
         raise ModfactError(f"{args.env} is a log, so the environment's options do not apply.")

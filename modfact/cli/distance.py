@@ -8,7 +8,7 @@ from typing import Any
 from modfact.distance import Certificate, distance
 from modfact.documents import FORMAT_VERSION, format_json
 from modfact.errors import ModfactError, check_int
-from modfact.files import write_text
+from modfact.files import refuse_existing, write_text
 from modfact.graphs import load_graph, parse_subteams, save_graph
 from modfact.graphs.formats.names import stored_ids
 from modfact.graphs.graph_files import FORMATS, graph_format
@@ -48,9 +48,7 @@ def run(args: argparse.Namespace) -> None:
     outputs = [path for path in (args.certificate, args.fit) if path]
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise ModfactError("--certificate and --fit name the same file. Give each its own.")
-    for path in outputs:
-        if path.exists() and not args.force:
-            raise ModfactError(f"{path} already exists. Choose another name, or pass --force.")
+    refuse_existing(*outputs, overwrite=args.force)
     target = graph_format(args.fit) if args.fit else None
     graph = load_graph(args.graph, format=args.source)
     found = distance(graph, parse_subteams(args.subteams, graph.agents), args.budget)

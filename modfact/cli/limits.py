@@ -4,7 +4,8 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from modfact.errors import ModfactError, check_float
+from modfact.errors import check_float
+from modfact.files import refuse_existing
 from modfact.graphs import Hypergraph, load_graph
 from modfact.graphs.formats.names import Names
 from modfact.graphs.graph_files import FORMATS
@@ -31,9 +32,7 @@ def add_search_arguments(parser: argparse.ArgumentParser) -> None:
 
 def prepare(args: argparse.Namespace, *outputs: Path | None) -> tuple[Hypergraph, dict[str, Any]]:
     """The graph and the search's keywords. Bad options are refused before any work is done."""
-    for path in (args.plot, *outputs):
-        if path and path.exists() and not args.force:
-            raise ModfactError(f"{path} already exists. Choose another name, or pass --force.")
+    refuse_existing(args.plot, *outputs, overwrite=args.force)
     if args.plot:
         from modfact.plots.saving import figure_kind
 

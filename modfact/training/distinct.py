@@ -18,7 +18,7 @@ def distinct(groups: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
 
     Returns:
         numbers: [copies, rows] each row's number.
-        first: [copies, about the most numbers] the first row that has each number; padded with row 0.
+        first: [copies, numbers and some padding] the first row that has each number, or row 0.
 
     >>> distinct(torch.tensor([[0, 0, 0, 1]]), torch.tensor([[[5], [7], [5], [5]]]))
     (tensor([[0, 1, 0, 2]]), tensor([[0, 1, 3]]))
