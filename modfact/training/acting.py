@@ -6,8 +6,9 @@ from contextlib import closing
 import torch
 from torch import Tensor
 
-from modfact.envs.protocol import Environment, Frame
+from modfact.envs.protocol import Environment, Frame, Spec
 from modfact.training.agents import Agents
+from modfact.training.known_inputs import KnownInputs
 
 # Agents that one evaluation plays at once.
 _AGENTS_AT_ONCE = 65_536
@@ -16,44 +17,59 @@ _AGENTS_AT_ONCE = 65_536
 class Actor:
     """Acts in `envs` environments for each seed, and carries the agents' memory between steps."""
 
-    def __init__(self, agents: Agents, seeds: int, envs: int, merge: bool = True) -> None:
+    def __init__(self, agents: Agents, seeds: int, envs: int, merge: Spec | None = None) -> None:
+        """Given the environment's spec as `merge`, it evaluates equal inputs once."""
         self.agents, self.shape = agents, (seeds, 1, envs, len(agents.roles))
         device, architecture = agents.roles.device, agents.architecture
-        self.merge = merge and device.type == "cpu"
+        self.recurrent = architecture.recurrent
+        self.merge = merge is not None and device.type == "cpu"
         self.counts = torch.tensor(architecture.action_counts, device=device)
         self.last_actions = torch.full((seeds * envs, len(self.counts)), -1, device=device)
-        width = architecture.hidden if architecture.recurrent else 0
-        self.memory = torch.zeros(*self.last_actions.shape, width, device=device)
+        width = architecture.hidden if self.recurrent else 0
+        self.memory = torch.zeros(seeds, envs * len(self.counts), width, device=device)
+        self.known = None
+        if merge is not None and KnownInputs.suits(agents, merge):
+            self.known = KnownInputs(agents, merge, seeds, envs)
 
     @torch.inference_mode()
     def act(self, frame: Frame, epsilon: float = 0, draws: Tensor | None = None) -> Tensor:
         """[batch, agents] greedy actions, but a random legal one where `draws` < `epsilon`."""
-        seeds, recurrent = self.shape[0], self.agents.architecture.recurrent
-        shown = Frame(
-            frame.observations.reshape(*self.shape, -1),
-            available=None if frame.available is None else frame.available.reshape(*self.shape, -1),
-        )
-        last_actions = self.last_actions.view(self.shape) if recurrent else None
-        inputs = self.agents.read(shown, last_actions, self.merge)
-        memory = self.memory.view(seeds, -1, self.memory.shape[-1]) if recurrent else None
-        outputs = self.agents(inputs, memory)
-        actions = outputs.greedy.flatten()
-        if inputs.shares_outputs:
-            actions = actions.index_select(0, inputs.outputs_index.flatten())
-        actions = actions.view(self.last_actions.shape)
+        actions = self._greedy(frame).view_as(self.last_actions)
         if draws is not None and epsilon > 0:
             # Below epsilon a draw is still uniform, so it also picks the action.
             actions = torch.where(draws < epsilon, self._legal(draws / epsilon, frame), actions)
-        if recurrent:
-            self.memory.copy_(outputs.features.view_as(self.memory))
+        if self.recurrent:
             self.last_actions.copy_(actions)
         return actions
 
     def forget(self, where: Tensor) -> None:
         """Clear the memory in the environments [batch] that start a new episode."""
-        if self.agents.architecture.recurrent:
-            self.memory.masked_fill_(where[:, None, None], 0)
+        if self.recurrent:
+            self.memory.view(len(where), -1).masked_fill_(where[:, None], 0)
             self.last_actions.masked_fill_(where[:, None], -1)
+
+    def weights_changed(self) -> None:
+        if self.known is not None:
+            self.known.results = None
+
+    def _greedy(self, frame: Frame) -> Tensor:
+        agents, memory = self.agents, self.memory if self.recurrent else None
+        found = self.known.find(frame.observations, self.last_actions) if self.known else None
+        if found is None:
+            masks = None if frame.available is None else frame.available.reshape(*self.shape, -1)
+            shown = Frame(frame.observations.reshape(*self.shape, -1), available=masks)
+            last_actions = self.last_actions.view(self.shape) if self.recurrent else None
+            inputs = agents.read(shown, last_actions, self.merge)
+            outputs = agents(inputs, memory)
+            if inputs.shares_outputs:
+                return outputs.greedy.take(inputs.outputs_index)
+        elif self.recurrent:
+            outputs = agents.outputs(agents.remember(found[0], found[1][None], memory), None)
+        else:
+            return found[0].take(found[1])
+        if self.recurrent:
+            self.memory.copy_(outputs.features)
+        return outputs.greedy
 
     def _legal(self, uniform: Tensor, frame: Frame) -> Tensor:
         uniform = uniform.clamp_(max=1 - 1e-6)
@@ -70,7 +86,7 @@ def play(agents: Agents, environment: Environment, seeds: Sequence[int], episode
     # Each environment plays the same number of episodes: stopping early would favour short ones.
     rounds = -(-episodes // most)
     envs = -(-episodes // rounds)
-    actor = Actor(agents, len(seeds), envs)
+    actor = Actor(agents, len(seeds), envs, environment.spec)
     returns = torch.zeros(len(seeds) * envs, rounds + 1, dtype=torch.float64, device=device)
     played = torch.zeros(len(seeds) * envs, 1, dtype=torch.int64, device=device)
     with closing(environment.start(seeds, envs, device)) as batch:

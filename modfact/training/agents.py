@@ -103,21 +103,34 @@ class Agents(nn.Module):
 
     def forward(self, inputs: "Inputs", memory: Tensor | None = None) -> AgentOutputs:
         """One entry for each of `inputs.outputs_index`. `memory` is the GRU's state so far."""
-        hidden = self.observed(inputs.observations)
-        if inputs.roles is None:
-            roles = self.role.weight.index_select(1, self.roles)[:, None]
-            hidden = (hidden.unflatten(1, (-1, roles.shape[2])) + roles).flatten(1, 2)
-        else:
-            hidden = hidden.add_(self.role(inputs.roles))
-        if inputs.last_actions is None:
-            features = self.middle(hidden.relu()).relu_()
-        else:
-            gates = self.middle((hidden + self.last_action(inputs.last_actions)).relu_())
+        features = self.encode(inputs.observations, inputs.roles, inputs.last_actions)
+        if inputs.last_actions is not None:
             index = inputs.every_row if inputs.index is None else inputs.index
-            by_time = index.transpose(0, 1).flatten(1)
-            states = gru(gates.flatten(0, 1), by_time, memory, self.memory.weight, self.memory.bias)
-            features = states.flatten(1, 2)
-        return AgentOutputs(self.utilities(features), features, inputs.available)
+            features = self.remember(features, index.transpose(0, 1).flatten(1), memory)
+        return self.outputs(features, inputs.available)
+
+    def encode(
+        self, observations: Tensor, roles: Tensor | None, last_actions: Tensor | None
+    ) -> Tensor:
+        """[seeds, entries, width] all that needs no memory: features, or a GRU's input gates."""
+        hidden = self.observed(observations)
+        if roles is None:
+            hidden = hidden.unflatten(1, (-1, len(self.roles)))
+            hidden = hidden + self.role.weight.index_select(1, self.roles)[:, None]
+        else:
+            hidden = hidden.add_(self.role(roles))
+        if last_actions is None:
+            return self.middle(hidden.relu_().flatten(1, -2)).relu_()
+        hidden = hidden.add_(self.last_action(last_actions).view_as(hidden))
+        return self.middle(hidden.relu_().flatten(1, -2))
+
+    def remember(self, gates: Tensor, index: Tensor, memory: Tensor | None) -> Tensor:
+        """[seeds, time * rows, hidden] features, for `index` [time, seeds * rows] into `gates`."""
+        own = self.memory.weight, self.memory.bias
+        return gru(gates.flatten(0, 1), index, memory, *own).flatten(1, 2)
+
+    def outputs(self, features: Tensor, available: Tensor | None) -> AgentOutputs:
+        return AgentOutputs(self.utilities(features), features, available)
 
 
 @dataclass(frozen=True)

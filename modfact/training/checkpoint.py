@@ -67,11 +67,17 @@ def _learned(trainer: Trainer) -> dict[str, Tensor]:
 
 
 def _running(trainer: Trainer) -> dict[str, Tensor]:
-    return {
+    actor = trainer.actor
+    tensors = {
         "counters": trainer.replay.counters,
-        "memory": trainer.actor.memory,
-        "last_actions": trainer.actor.last_actions,
+        "memory": actor.memory,
+        "last_actions": actor.last_actions,
     }
+    # Rounding in a matrix product depends on its other rows, so an exact resumption needs these.
+    if actor.known is not None:
+        rows = actor.known.rows
+        tensors |= {"known.groups": rows.groups, "known.table": rows.table, "known": rows.count}
+    return tensors
 
 
 def _prefixed(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:

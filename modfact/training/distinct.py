@@ -1,6 +1,7 @@
 """Finding equal rows in a batch, so that a network evaluates each once."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -23,11 +24,7 @@ def distinct(groups: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
     >>> distinct(torch.tensor([[0, 0, 0, 1]]), torch.tensor([[[5], [7], [5], [5]]]))
     (tensor([[0, 1, 0, 2]]), tensor([[0, 1, 3]]))
     """
-    raw = table.contiguous().numpy().view(np.uint8)
-    padded = np.concatenate([raw.ravel(), np.zeros(8, np.uint8)])
-    # The eight bytes from each position on, so that rows of any width are read a word at a time.
-    words: NDArray[np.uint64] = np.ndarray(raw.size + 1, "<u8", padded, strides=(1,))
-    numbers, first, most = _number_rows(groups.contiguous().numpy(), words, raw.shape[-1])
+    numbers, first, most = _number(groups.contiguous().numpy(), table.contiguous().numpy())
     # oneDNN compiles a kernel for each size that it meets, so keep to eight sizes in an octave.
     most += -most % (1 << max(most.bit_length() - 4, 0))
     return torch.from_numpy(numbers), torch.from_numpy(first[:, :most])
@@ -45,6 +42,38 @@ def merge_rows(
     return first, groups
 
 
+class KnownRows:
+    """Numbers (group, row) pairs over many calls, until more than `limit` are different.
+
+    >>> known = KnownRows(limit=2, at_once=2, width=1, dtype=torch.int64)
+    >>> [known.number(torch.tensor([0, 0]), torch.tensor(t)) for t in ([5, 5], [7, 5], [8, 5])]
+    [tensor([0, 0]), tensor([1, 0]), None]
+    """
+
+    def __init__(self, limit: int, at_once: int, width: int, dtype: torch.dtype) -> None:
+        self.limit = limit
+        self.groups = torch.zeros(1, limit + at_once, dtype=torch.int64)
+        self.table = torch.zeros(1, limit + at_once, width, dtype=dtype)
+        self.count = torch.tensor(0)
+        """How many of `groups` and `table` are known pairs, in the order of their numbers."""
+
+    def number(self, groups: Tensor, table: Tensor) -> Tensor | None:
+        """[rows] the numbers of `groups` [...] and `table` [..., width]; None past the limit."""
+        count = int(self.count)
+        if count > self.limit:
+            return None
+        end = count + groups.numel()
+        all_groups, rows = self.groups.numpy()[:, :end], self.table.numpy()[:, :end]
+        all_groups[0, count:] = groups.numpy().ravel()
+        rows[0, count:] = table.numpy().reshape(end - count, -1)
+        numbers, first, found = _number(all_groups, rows)
+        if found > count:
+            for known in all_groups, rows:
+                known[0, count:found] = known[0, first[0, count:found]]
+            self.count.fill_(found)
+        return torch.from_numpy(numbers[0, count:]) if found <= self.limit else None
+
+
 def pick(values: Tensor, rows: Tensor) -> Tensor:
     """[copies, n, *rest]: `rows` [copies, n] of each copy of `values` [copies, all, *rest]."""
     picked = values.flatten(0, 1).index_select(0, flat_index(rows, values.shape[1]).flatten())
@@ -57,6 +86,17 @@ def flat_index(index: Tensor, size: int) -> Tensor:
         return index
     starts = torch.arange(0, len(index) * size, size, device=index.device)
     return index + starts.view(-1, *[1] * (index.ndim - 1))
+
+
+def _number(
+    groups: NDArray[np.int64], table: NDArray[Any]
+) -> tuple[NDArray[np.int64], NDArray[np.int64], int]:
+    """Each row's number, each number's first row, and the most numbers in one copy."""
+    raw = table.view(np.uint8)
+    padded = np.concatenate([raw.ravel(), np.zeros(8, np.uint8)])
+    # The eight bytes from each position on, so that rows of any width are read a word at a time.
+    words: NDArray[np.uint64] = np.ndarray(raw.size + 1, "<u8", padded, strides=(1,))
+    return _number_rows(groups, words, raw.shape[-1])
 
 
 @njit(cache=True)

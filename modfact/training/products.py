@@ -5,18 +5,27 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.backends.cpu import get_cpu_capability
 
-# Below this many multiplications, setting oneDNN up costs more than it saves.
+# Below this many multiplications, choosing how to multiply costs more than it saves.
 _LARGE = 2_500_000
-_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()
+_NARROW = 16
+_TALL = 512
+# MKL leaves AVX-512 unused on AMD processors, where oneDNN is about twice as fast. Without
+# AVX-512, MKL is the faster.
+_ONEDNN = torch.backends.mkldnn.is_available() and get_cpu_capability() == "AVX512"
 
 
 def _is_large(inputs: Tensor, outputs: int) -> bool:
-    """Whether to use oneDNN, which is about twice as fast as MKL on AMD processors."""
     _, rows, width = inputs.shape
     # A narrow matrix takes as long as one that fills a vector register.
-    large = max(rows, 16) * max(width, 16) * max(outputs, 16) >= _LARGE
-    return large and _ONEDNN and inputs.is_cpu and inputs.dtype == torch.float32
+    size = max(rows, _NARROW) * max(width, _NARROW) * max(outputs, _NARROW)
+    return size >= _LARGE and inputs.is_cpu and inputs.dtype == torch.float32
+
+
+def _is_tall(inputs: Tensor, outputs: int) -> bool:
+    """Whether the result is so narrow that MKL finds its transpose several times as fast."""
+    return 2 * outputs <= _NARROW and inputs.shape[1] >= _TALL and inputs.is_cpu
 
 
 def product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -26,8 +35,13 @@ def product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tenso
 
 def multiplier(like: Tensor, weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
     """`product` as a function of inputs that are `like` these, to be called many times."""
-    if not _is_large(like, weight.shape[-1]):
-        return lambda inputs: inputs.bmm(weight) if bias is None else bias.baddbmm(inputs, weight)
+    if not (_ONEDNN and _is_large(like, weight.shape[-1])):
+        if bias is None:
+            return lambda inputs: inputs.bmm(weight)
+        if not _is_tall(like, weight.shape[-1]):
+            return lambda inputs: bias.baddbmm(inputs, weight)
+        turned = weight.mT.contiguous()
+        return lambda inputs: bias.mT.baddbmm(turned, inputs.mT).mT.contiguous()
     linear, copies = torch.ops.mkldnn._linear_pointwise.default, range(weight.shape[0])
     layers = [(weight[i].T, None if bias is None else bias[i, 0], "none", [], "") for i in copies]
     if len(layers) == 1:
@@ -37,22 +51,23 @@ def multiplier(like: Tensor, weight: Tensor, bias: Tensor | None) -> Callable[[T
 
 def affine(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """`product`, with gradients."""
-    if not _is_large(inputs, weight.shape[-1]):
+    outputs = weight.shape[-1]
+    if not (_is_tall(inputs, outputs) or (_ONEDNN and _is_large(inputs, outputs))):
         return bias.baddbmm(inputs, weight)
     if torch.is_grad_enabled():
-        return _LargeAffine.apply(inputs, weight, bias)
+        return _Affine.apply(inputs, weight, bias)
     return product(inputs, weight, bias)
 
 
 def weight_gradient(inputs: Tensor, grad: Tensor) -> Tensor:
     """[copies, in, out] from `inputs` [copies, rows, in] and `grad` [copies, rows, out]."""
-    # oneDNN copies a transposed left factor, so the narrower one goes there.
+    # Both libraries are faster with the narrower factor on the left.
     if inputs.shape[-1] <= grad.shape[-1]:
         return product(inputs.mT, grad)
     return product(grad.mT, inputs).mT
 
 
-class _LargeAffine(torch.autograd.Function):
+class _Affine(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         ctx.save_for_backward(inputs, weight)

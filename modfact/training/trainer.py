@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import torch
@@ -64,7 +65,8 @@ class Trainer:
         self.history: list[list[Evaluation]] = [[] for _ in seeds]
         self.model = Model(spec, subteams, config, seeds).to(device)
         self.learner = Learner(self.model, config)
-        self.actor = Actor(self.model.agents, len(seeds), self.envs, config.merge_rows)
+        merge = spec if config.merge_rows else None
+        self.actor = Actor(self.model.agents, len(seeds), self.envs, merge)
         self.payees = None
         if config.subteam_rewards:
             self.payees = _payees(subteams, self.model.mixer.independent).to(device)
@@ -105,7 +107,9 @@ class Trainer:
             if not self.history[0]:
                 self._evaluate_if_due()
             started = time.perf_counter()
-            self._collect()
+            # An outside environment may use gradients of its own.
+            with torch.inference_mode() if self.environment.vectorized else nullcontext():
+                self._collect()
             while (due := self._updates_due()) > 0:
                 self._update(min(due, self.samples_at_once))
             self.seconds += time.perf_counter() - started
@@ -168,6 +172,7 @@ class Trainer:
             self.loss = learner.update(sample, config.learning_rate * share, self.updates)
             if config.device == "cpu" and not math.isfinite(self.loss.sum()):
                 self.check()
+        self.actor.weights_changed()
 
     def _calibrate(self) -> None:
         """Learn the scale of the inputs, and of the rewards once they have been seen to differ."""

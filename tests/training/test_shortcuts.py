@@ -6,6 +6,7 @@ import torch
 import modfact as mf
 from modfact.mixers import MIXERS
 from modfact.training import make_plan, train_seeds
+from modfact.training.acting import Actor
 from modfact.training.distinct import distinct
 from modfact.training.gru import gru
 from modfact.training.optimiser import Adam
@@ -57,6 +58,36 @@ def test_splitting_a_batch_of_real_valued_observations(started):
     assert_merging_changes_nothing(*started(env, mixer="qmix", subteams="global", window=20))
 
 
+@pytest.mark.parametrize("recurrent", [False, True])
+@pytest.mark.parametrize(("levels", "overflows"), [(2, False), (16, True)])
+def test_acting_by_lookup_equals_the_plain_network(started, recurrent, levels, overflows):
+    env = mf.make_env("firefighting_graph", agents=5, levels=levels, horizon=20, observe="levels")
+    trainer, _ = started(env, (0, 1), recurrent=recurrent, agent_ids=True)
+    agents, weights = trainer.model.agents, trainer.learner.weights
+    looked_up, plain = Actor(agents, 2, 6, env.spec), Actor(agents, 2, 6)
+    batch, generator = env.start([0, 1], 6), torch.Generator().manual_seed(0)
+    frame = batch.reset()
+    for step in range(20):
+        if step % 4 == 0:
+            weights.normal_(0, 0.2, generator=generator)
+            looked_up.weights_changed()
+        draws = torch.rand(12, 5, generator=generator)
+        actions = looked_up.act(frame, 0.3, draws)
+        assert torch.equal(actions, plain.act(frame, 0.3, draws))
+        torch.testing.assert_close(looked_up.memory, plain.memory)
+        frame = batch.step(actions).frame
+    assert (looked_up.known.rows.count > looked_up.known.rows.limit) == overflows
+
+
+def test_training_acts_on_its_latest_weights():
+    runs = [
+        mf.train("deadliest_catch", steps=1500, evaluations=0, epsilon_start=0.3, merge_rows=merge)
+        for merge in (True, False)
+    ]
+    found, expected = (run.policy.agents.state_dict() for run in runs)
+    torch.testing.assert_close(found, expected, rtol=0, atol=1e-3)
+
+
 @pytest.mark.parametrize("width", [1, 4, 8, 9, 16, 21])
 def test_distinct_equals_unique(width):
     generator = torch.Generator().manual_seed(0)
@@ -86,9 +117,12 @@ def test_gru_equals_torchs(rows):
     torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-3)
 
 
-def test_large_products_equal_plain_ones():
+@pytest.mark.parametrize("onednn", {False, torch.backends.mkldnn.is_available()})
+@pytest.mark.parametrize(("copies", "outputs"), [(1, 64), (1, 1), (2, 3)])
+def test_large_products_equal_plain_ones(monkeypatch, onednn, copies, outputs):
+    monkeypatch.setattr("modfact.training.products._ONEDNN", onednn)
     torch.manual_seed(0)
-    shapes = (1, 2000, 48), (1, 48, 64), (1, 1, 64)
+    shapes = (copies, 4000, 48), (copies, 48, outputs), (copies, 1, outputs)
     inputs, weight, bias = parts = [torch.randn(shape, requires_grad=True) for shape in shapes]
     found, expected = (
         (out, *torch.autograd.grad(out.sin().sum(), parts))

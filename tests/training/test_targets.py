@@ -96,7 +96,7 @@ def test_memory_starts_afresh_and_acting_agrees_with_replay(started, ragged):
         for time in range(len(replayed) - 1):
             actor.act(Frame(*(each if each is None else each[0, time] for each in sample.frame)))
             actor.last_actions.copy_(sample.actions[0, time])
-            torch.testing.assert_close(actor.memory, replayed[time])
+            torch.testing.assert_close(actor.memory[0], replayed[time].flatten(0, 1))
         actor.forget(torch.ones(windows, dtype=torch.bool))
 
 

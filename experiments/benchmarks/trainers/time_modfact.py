@@ -6,6 +6,7 @@ import time
 import workload as w
 
 from modfact.training import make_plan, train_seeds
+from modfact.training.trainer import ROUND_STEPS
 
 
 def main() -> None:
@@ -30,8 +31,8 @@ def main() -> None:
         target_every=w.TARGET_EVERY,
         learning_rate=w.LEARNING_RATE,
     )
-    # A few updates come before the clock starts, as for the peers.
-    warm = plan.config.warmup + 3 * cell.update_every
+    # A round of updates comes before the clock starts, as for the peers.
+    warm = plan.config.warmup + max(3 * cell.update_every, ROUND_STEPS)
     period = math.lcm(cell.update_every, w.ENVS)
     start: list[tuple[int, float]] = []
 
