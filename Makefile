@@ -2,10 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test lint
+.PHONY: demo study test lint
 
 demo: $(READY)
 	$(BIN)/modfact compare demo --out runs/demo
+
+study: $(READY)
+	for file in experiments/study/*.yaml; do \
+	  out=runs/study/$$(basename $$file .yaml); \
+	  $(BIN)/modfact compare $$file --out $$out && $(BIN)/modfact report $$out || exit; \
+	done
 
 test: $(READY)
 	$(BIN)/pytest -q

@@ -38,7 +38,8 @@ def check_int(name: str, value: Any, low: int = 1, high: int | None = None) -> i
 
 def check_float(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
     """Return `value` as a float if it is a finite number in [low, high]."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) < 1e308:
+    number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (number and abs(value) < 1e308):
         raise ModfactError(f"{name} must be a finite number, got {value!r}.")
     if not low <= float(value) <= high:
         raise ModfactError(f"{name} must be between {low:g} and {high:g}, got {value}.")

@@ -43,7 +43,8 @@ def multiplier(like: Tensor, weight: Tensor, bias: Tensor | None) -> Callable[[T
         turned = weight.mT.contiguous()
         return lambda inputs: bias.mT.baddbmm(turned, inputs.mT).mT.contiguous()
     linear, copies = torch.ops.mkldnn._linear_pointwise.default, range(weight.shape[0])
-    layers = [(weight[i].T, None if bias is None else bias[i, 0], "none", [], "") for i in copies]
+    no_activation: tuple[str, list[float], str] = ("none", [], "")
+    layers = [(weight[i].T, None if bias is None else bias[i, 0], *no_activation) for i in copies]
     if len(layers) == 1:
         return lambda inputs: linear(inputs, *layers[0])
     return lambda inputs: torch.stack([linear(inputs[i], *layers[i]) for i in copies])
