@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import venv
+from collections import defaultdict
 from pathlib import Path
 
 TRAINERS = Path(__file__).resolve().parent / "trainers"
@@ -54,7 +55,10 @@ def arguments() -> argparse.Namespace:
         "--results", type=Path, help="a file that keeps timed cells, which are not timed again"
     )
     parser.add_argument(
-        "--again", nargs="+", default=[], metavar="NAME", help="time these trainers' cells afresh"
+        "--rounds",
+        type=int,
+        default=1,
+        help="times to go over the cells; each trainer's best counts",
     )
     return parser.parse_args()
 
@@ -88,7 +92,11 @@ def measure(command: list[str], cell: dict) -> dict:
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def table(cells: list[tuple], names: list[str], found: dict[tuple, dict]) -> str:
+def speed(row: dict) -> float:
+    return row.get("steps_per_second", 0)
+
+
+def table(cells: list[tuple], names: list[str], found: dict[tuple, list[dict]]) -> str:
     """Steps per second (peak MB) of each trainer, and modfact's ratio to the fastest other."""
     header = [
         "Network",
@@ -100,7 +108,7 @@ def table(cells: list[tuple], names: list[str], found: dict[tuple, dict]) -> str
     ]
     lines = [header, ["---"] * len(header)]
     for cell in cells:
-        results = {name: found.get((name, *cell), {}) for name in names}
+        results = {name: max(found[name, *cell], key=speed, default={}) for name in names}
         rates = {name: r["steps_per_second"] for name, r in results.items() if r.get("peak_mb")}
         shown = [
             f"{rates[name]:,.0f} ({r['peak_mb']:,.0f})" if name in rates else r.get("error", "-")
@@ -120,15 +128,17 @@ def main() -> None:
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0)) if args.core is None else args.core})
     log = args.results or Path(os.devnull)
-    earlier = map(json.loads, log.read_text().splitlines() if log.exists() else [])
-    found = {(row["trainer"], *(row[key] for key in CELL_KEYS)): row for row in earlier}
+    found = defaultdict(list)
+    for row in map(json.loads, log.read_text().splitlines() if log.exists() else []):
+        if speed(row):
+            found[row["trainer"], *(row[key] for key in CELL_KEYS)].append(row)
     axes = args.networks, args.observations, args.agents, args.episodes_per_update
     cells = list(itertools.product(*axes))
-    for cell, name in itertools.product(cells, commands):
-        if name in args.again or "error" in found.get((name, *cell), {"error": "not run"}):
+    for done, cell, name in itertools.product(range(args.rounds), cells, commands):
+        if len(found[name, *cell]) <= done:
             settings = dict(zip(CELL_KEYS, cell, strict=True)) | {"seconds": args.seconds}
             row = {"trainer": name} | settings | measure(commands[name], settings)
-            found[name, *cell] = row
+            found[name, *cell].append(row)
             with log.open("a") as file:
                 print(json.dumps(row), file=file)
             print(json.dumps(row), file=sys.stderr)

@@ -1,7 +1,7 @@
 """QTRAN-base (Son et al. 2019)."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from modfact.mixers.base import Mixer, Shape, mlp
 from modfact.mixers.rows import Rows
@@ -12,6 +12,15 @@ def pool_scale(shape: Shape) -> float:
     return min(1.0, 4 / shape.members)
 
 
+def _amplify(network: nn.Module, columns: slice, active: int) -> None:
+    """Start some inputs' weights as if the layer had only those, `active` of them nonzero.
+
+    Otherwise they are lost among the features, and a large team may never learn a joint effect.
+    """
+    weight = next(network.parameters()).detach()
+    weight[:, columns] *= (weight.shape[1] / max(active, 1)) ** 0.5
+
+
 class JointCritic(Mixer):
     """An unconstrained value of the state and the members' pooled features and actions."""
 
@@ -19,6 +28,8 @@ class JointCritic(Mixer):
         super().__init__(shape)
         self.encoder = mlp(shape.features + shape.actions, hidden, hidden)
         self.head = mlp(shape.state + hidden, hidden, hidden, 1)
+        _amplify(self.encoder, slice(shape.features, None), 1)
+        _amplify(self.head, slice(shape.state), shape.state)
 
     def forward(self, rows: Rows) -> Tensor:
         pooled = rows.pool(self.encoder) * pool_scale(self.shape)
