@@ -64,9 +64,8 @@ def _redraw_illegal(frame: Frame, chosen: NDArray[np.int64], rng: np.random.Gene
 
     An agent that has left keeps its draw, and so stays independent of the others.
     """
-    if frame.available is None:
+    if frame.available is None or (available := frame.available.numpy()).all():
         return False
-    available = frame.available.numpy()
     illegal = ~np.take_along_axis(available, chosen[..., None], axis=2)[..., 0]
     if frame.alive is not None:
         illegal &= frame.alive.numpy()
