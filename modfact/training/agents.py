@@ -14,6 +14,8 @@ from modfact.training.scaling import Standardiser
 
 # Fewer rows than this cost less to evaluate than to merge.
 _WORTH_MERGING = 400
+# This many rows' hidden layers stay in the CPU's cache from one layer to the next.
+_TILE_ROWS = 4096
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,6 +105,15 @@ class Agents(nn.Module):
 
     def forward(self, inputs: "Inputs", memory: Tensor | None = None) -> AgentOutputs:
         """One entry for each of `inputs.outputs_index`. `memory` is the GRU's state so far."""
+        seeds, rows, _ = inputs.observations.shape
+        agents, plain = len(self.roles), inputs.roles is None and inputs.last_actions is None
+        tile = agents * max(1, _TILE_ROWS // (seeds * agents))
+        if plain and inputs.observations.is_cpu and rows > 2 * tile:
+            parts, utilities = [], []
+            for observations in inputs.observations.split(tile, 1):
+                parts.append(self.encode(observations, None, None))
+                utilities.append(self.utilities(parts[-1]))
+            return AgentOutputs(torch.cat(utilities, 1), parts, inputs.available)
         features = self.encode(inputs.observations, inputs.roles, inputs.last_actions)
         if inputs.last_actions is not None:
             index = inputs.every_row if inputs.index is None else inputs.index

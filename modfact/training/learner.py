@@ -13,8 +13,8 @@ from modfact.training.replay import Sample
 from modfact.training.returns import lambda_returns
 from modfact.training.scaling import RewardScale
 
-# Agent rows in one pass on the CPU; more would fall out of its cache. A GRU goes step by step.
-_ROWS_AT_ONCE, _GRU_ROWS_AT_ONCE = 24_000, 48_000
+# Agent rows in one pass on the CPU; more would fall out of its cache.
+_ROWS_AT_ONCE = 48_000
 _LEVEL_RATE = 0.1
 
 
@@ -51,7 +51,8 @@ class Learner:
         """The gradient [seeds, weights], loss [seeds] and mean TD error [seeds, 1, 1, 1]."""
         observations, batch = sample.frame.observations, sample.valid.shape[2]
         dense = self.config.recurrent or observations.is_floating_point()
-        most = _GRU_ROWS_AT_ONCE if self.config.recurrent else _ROWS_AT_ONCE
+        # Each pass pays for a gradient of every weight, so a large mixer gets longer ones.
+        most = max(_ROWS_AT_ONCE, self.weights.numel() // 6)
         passes = -(-observations[..., 0].numel() // most) if dense and self.merge else 1
         size = -(-batch // passes)
         share = (sample.valid / sample.valid.sum((1, 2), keepdim=True))[..., None]

@@ -54,8 +54,18 @@ def test_merging_rows_in_a_fleet(started, settings):
 
 
 def test_splitting_a_batch_of_real_valued_observations(started):
-    env = mf.make_env("firefighting_graph", agents=64, horizon=20, observe="noisy_levels")
+    env = mf.make_env("firefighting_graph", agents=96, horizon=20, observe="noisy_levels")
     assert_merging_changes_nothing(*started(env, mixer="qmix", subteams="global", window=20))
+
+
+@pytest.mark.parametrize("mixer", ["qmix", "qtran", "table"])
+def test_tiles_of_real_valued_observations(started, monkeypatch, mixer):
+    env = mf.make_env("firefighting_graph", agents=7, horizon=20, observe="noisy_levels")
+    trainer, sample = started(env, (0, 1), mixer=mixer, agent_ids=True)
+    sample = trainer.learner.scaled(sample)
+    whole = trainer.learner.gradient(sample)
+    monkeypatch.setattr("modfact.training.agents._TILE_ROWS", 80)
+    torch.testing.assert_close(trainer.learner.gradient(sample), whole)
 
 
 @pytest.mark.parametrize("recurrent", [False, True])
