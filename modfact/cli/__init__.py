@@ -28,7 +28,8 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one subcommand and return its exit status."""
-    argv = sys.argv[1:] if argv is None else list(argv)
+    # Not `list(argv)`: once that subcommand has loaded, its module has the name here.
+    argv = sys.argv[1:] if argv is None else [*argv]
     parser = argparse.ArgumentParser(prog="modfact", description="Modular value factorization.")
     parser.add_argument("--version", action="version", version=f"modfact {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)

@@ -19,6 +19,7 @@ AS_JSON = {
     "env": {"name": "deadliest_catch", "boats": 2},
     "steps": 1e3,
     "seeds": [0, 1],
+    "learning_rate": 0.001,
     "arms": [
         {"name": "no", "mixer": "qtran"},
         {"global": {"mixer": "qmix", "subteams": "global"}},
