@@ -165,7 +165,7 @@ def test_a_failed_seed_is_shown_with_its_cause_and_spares_the_others(
     tiny, tmp_path, monkeypatch, trained
 ):
     monkeypatch.setattr(training_run, "CHECKPOINT_SECONDS", 0)
-    tiny |= {"env": Poisoned(), "arms": ["vdn"], "seeds": 3}
+    tiny |= {"env": Poisoned(), "arms": ["vdn"], "seeds": 3, "envs": 4}
     results = compare(tiny, tmp_path)
     (problem,) = results.problems()
     assert (problem["seed"], problem["status"], problem["last_step"]) == (1, "failed", 200)
