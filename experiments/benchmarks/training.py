@@ -80,12 +80,12 @@ def first_on_plateau(seed):
 def cold():
     found = [in_child(first_on_plateau, seed)[0] for seed in range(10)]
     steps, seconds, whole, final = (
-        statistics.median(float("inf") if each is None else each for each in column)
+        statistics.median([each for each in column if each is not None] or [float("inf")])
         for column in zip(*found, strict=True)
     )
     reached = sum(step is not None for step, *_ in found)
     table(
-        [f"Seeds that reach {PLATEAU}", "Steps", "Seconds", "Whole run, seconds", "Final return"],
+        [f"Reach {PLATEAU}", "Their steps", "Their seconds", "Whole run, seconds", "Final return"],
         [[f"{reached} of 10", f"{steps:,.0f}", f"{seconds:.1f}", f"{whole:.1f}", f"{final:.2f}"]],
     )
 

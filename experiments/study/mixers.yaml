@@ -5,5 +5,5 @@ env:
 steps: 60000
 seeds: 4
 evaluations: 1
-eval_episodes: 4000
+eval_episodes: 2000
 arms: [vdn, iql, qmix, cw-qmix, ow-qmix, qplex, qfix, qtran, qtran-alt, table]

@@ -3,11 +3,11 @@ description: A step of 256 boats holds so much that every arm takes 64 of them f
 env: {name: deadliest_catch, boats: 256}
 steps: 100000
 batch_size: 64
-seeds: 10
+seeds: 5
 target: 95%
 evaluations: 10
-eval_episodes: 16
-tune: {learning_rate: [2e-3, 7e-4], seeds: 1, steps: 30000}
+eval_episodes: 8
+tune: {learning_rate: [2e-3, 7e-4], seeds: 1, steps: 20000}
 arms:
   modular-qtran: {mixer: qtran, subteams: auto}
   global-qtran: {mixer: qtran, subteams: global}

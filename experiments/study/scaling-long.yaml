@@ -1,11 +1,10 @@
-name: Global mixers at 192 agents with four times the steps
+name: The best global arms at 192 agents, with four times the steps
+description: Their learning rate is the default, which tuning chose for them in `scaling`.
 env: {name: deadliest_catch, boats: 64}
 steps: 400000
-seeds: 10
+seeds: 5
 target: 95%
 eval_episodes: 64
-tune: {learning_rate: [2e-3, 7e-4], seeds: 2, steps: 30000}
 arms:
-  global-qtran: {mixer: qtran, subteams: global}
-  global-qmix: {mixer: qmix, subteams: global}
   vdn: {mixer: vdn, subteams: global}
+  global-qmix: {mixer: qmix, subteams: global}
