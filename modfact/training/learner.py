@@ -6,9 +6,11 @@ import torch
 from torch import Tensor
 
 from modfact.envs.protocol import Frame
+from modfact.mixers.registry import MIXERS
 from modfact.training.config import TrainConfig
 from modfact.training.model import Model
 from modfact.training.optimiser import Adam, flatten_weights
+from modfact.training.recording import Recording
 from modfact.training.replay import Sample
 from modfact.training.returns import lambda_returns
 from modfact.training.scaling import RewardScale
@@ -32,6 +34,9 @@ class Learner:
         self.scale = RewardScale(model.seeds, self.gamma, config.device)
         self.merge = config.merge_rows and config.device == "cpu"
         self.adds_values = not (config.subteam_rewards or model.mixer.independent)
+        # A user's mixer may branch on values, which a recording would freeze.
+        self.records = self.weights.is_cuda and config.mixer_class in MIXERS.values()
+        self.recording: Recording | None = None
 
     def scaled(self, sample: Sample) -> Sample:
         """`sample` with its rewards in the units that are learned."""
@@ -39,7 +44,9 @@ class Learner:
 
     def update(self, sample: Sample, rate: float, count: int) -> Tensor:
         """Take update number `count` (from 1) on a `scaled` sample; return each seed's loss."""
-        gradient, loss, error = self.gradient(sample)
+        if self.records and not (self.recording and self.recording.fits(sample)):
+            self.recording = Recording(self.gradient, sample)
+        gradient, loss, error = (self.recording or self.gradient)(sample)
         self.optimiser.step(gradient, rate, count)
         self.model.level.sub_(error, alpha=_LEVEL_RATE)
         if count % self.config.target_every == 0:

@@ -1,7 +1,7 @@
 """Recent experience, kept on the training device in its own small types."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import repeat
 from typing import NamedTuple
 
@@ -28,6 +28,13 @@ class Sample(NamedTuple):
     ended: Tensor
     valid: Tensor
     """False past the end of an episode, where the rest is finite but means nothing."""
+
+    def tensors(self) -> list[Tensor]:
+        return [each for each in (*self.frame, *self[1:]) if each is not None]
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> "Sample":
+        frame = Frame._make(None if each is None else change(each) for each in self.frame)
+        return Sample(frame, *map(change, self[1:]))
 
     def split(self, size: int) -> list["Sample"]:
         """The windows, `size` at a time."""

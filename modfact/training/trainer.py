@@ -125,7 +125,9 @@ class Trainer:
         self._require_finite(self.learner.weights, f"A weight after update {self.updates}")
 
     def _collect(self) -> None:
-        config, on_cpu = self.config, self.config.device == "cpu"
+        # Looking at a value would make the host wait for a GPU, unless the environment already has.
+        config = self.config
+        may_look = config.device == "cpu" or not self.environment.vectorized
         falling = self._progress() / config.epsilon_share if config.epsilon_share else 1
         epsilon = _between(config.epsilon_start, float(config.epsilon_end or 0), falling)
         draws = self.streams["exploration"].uniform(len(self.environment.spec.agents))
@@ -133,14 +135,13 @@ class Trainer:
         step = self.batch.step(actions)
         taken = min(self.envs, config.steps - self.step)
         self.step += taken
-        if on_cpu:
+        if may_look:
             self._check_step(step)
         reward = step.reward[:, None]
         if self.payees is not None and step.agent_rewards is not None:
             reward = step.agent_rewards @ self.payees
         shown, done = step.frame, step.terminated | step.truncated
-        # Asking whether any episode ended would make the host wait for a GPU.
-        if not self.finished and (not on_cpu or done.any()):
+        if not self.finished and (not may_look or done.any()):
             shown = self.batch.reset(done)
             self.actor.forget(done)
         self.replay.add(

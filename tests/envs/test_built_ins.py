@@ -23,7 +23,7 @@ VARIANTS = [
     {"name": "hallway", "groups": [1, 2], "length": 2, "clash": 0},
     {"name": "two_step", "noise": 1},
 ]
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:Synchronization debug mode")
 
 
 @pytest.fixture(params=VARIANTS, ids=lambda params: "-".join(map(str, params.values())))
@@ -91,7 +91,6 @@ def test_the_rules_never_read_a_value_on_the_host(env):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.filterwarnings("ignore:Synchronization debug mode")
 def test_a_batch_on_a_gpu_never_waits(env):
     batch = env.start([0, 1], 4, "cuda", agent_rewards=True)
     actions = torch.zeros(8, len(env.spec.agents), dtype=int, device="cuda")

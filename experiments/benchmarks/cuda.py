@@ -1,0 +1,49 @@
+"""Time training on one CPU thread and on a GPU, side by side.
+
+python experiments/benchmarks/cuda.py
+"""
+
+import time
+
+import torch
+from training import FIRE, fleet, table
+
+from modfact.training import make_plan, train_seeds
+
+FLEET = {"mixer": "qtran", "steps": 20_000}
+# The workload of `peers.py`, with one update for each episode.
+PEERS = {"mixer": "qmix", "subteams": "global", "agent_ids": True, "steps": 4000, "envs": 32}
+PEERS |= {"update_every": 20, "batch_size": 640, "window": 20, "warmup": 640, "recurrent": True}
+CASES = {
+    **{f"Modular QTRAN, {n} agents": (fleet(n), FLEET) for n in (12, 48, 192, 960)},
+    **{f"Global QMIX, {n} GRU firefighters": (FIRE | {"agents": n}, PEERS) for n in (8, 64)},
+}
+
+
+def steps_per_second(plan, seeds):
+    """Of all seeds, on the wall clock. A run's last check waits for the GPU."""
+    started = time.perf_counter()
+    train_seeds(plan, range(seeds))
+    return f"{seeds * plan.config.steps / (time.perf_counter() - started):,.0f}"
+
+
+def row(env, settings):
+    cpu, gpu = (make_plan(env, evaluations=0, device=each, **settings) for each in ("cpu", "cuda"))
+    alone = [steps_per_second(plan, 1) for plan in (cpu, gpu)]
+    torch.cuda.empty_cache()
+    torch.cuda.reset_peak_memory_stats()
+    together = f"{steps_per_second(gpu, gpu.seeds_per_batch)} ({gpu.seeds_per_batch})"
+    return [*alone, together, f"{torch.cuda.max_memory_reserved() / 2**20:,.0f}"]
+
+
+def main():
+    print(torch.cuda.get_device_name(), "with torch", torch.__version__)
+    # Compiling and loading kernels is left out.
+    for recurrent in False, True:
+        row(fleet(12), FLEET | {"steps": 1000, "recurrent": recurrent})
+    rows = [[title, *row(*case)] for title, case in CASES.items()]
+    table(["Steps a second", "CPU", "GPU", "GPU, a batch (seeds)", "Its GPU memory, MB"], rows)
+
+
+if __name__ == "__main__":
+    main()
