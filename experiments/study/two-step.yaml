@@ -4,7 +4,6 @@ env:
   - {name: two_step, risky: [[6, 6], [6, 6]], noise: 5, label: 6 plus or minus 5}
 steps: 30000
 seeds: 10
-target: 100%
 evaluations: 1
 eval_episodes: 2000
 mixer: vdn

@@ -1,6 +1,6 @@
 """Time training on one CPU thread and on a GPU, side by side.
 
-python experiments/benchmarks/cuda.py
+python experiments/benchmarks/gpu.py
 """
 
 import time
