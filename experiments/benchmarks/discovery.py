@@ -11,6 +11,7 @@ import warnings
 import numpy as np
 
 import modfact as mf
+from modfact.discovery.play import play
 from modfact.graphs import generators
 
 
@@ -24,6 +25,10 @@ def scopes(graph):
     """The hyperedges of two or more agents that no other contains."""
     sets = {frozenset(edge.agents) for edge in graph.edges if len(edge.agents) > 1}
     return {each for each in sets if not any(each < other for other in sets)}
+
+
+def crews_in(order):
+    return set(map(frozenset, np.argsort(order).reshape(-1, 3).tolist()))
 
 
 def anonymous_fleet(boats, seed):
@@ -54,23 +59,38 @@ def anonymous_fleet(boats, seed):
             self.agents = self.possible_agents[:] if self.inner.agents else []
             return tuple(dict(enumerate(map(part.get, self.names))) for part in parts)
 
-    return Anonymous, set(map(frozenset, np.argsort(order).reshape(boats, 3).tolist()))
+    return Anonymous, crews_in(order)
 
 
-def batched_fleet(boats, seed):
+def through_pettingzoo(boats, steps, seed):
+    env, truth = anonymous_fleet(boats, seed)
+    return mf.discover(env, samples=steps, seed=seed), truth
+
+
+def through_logs(boats, steps, seed):
+    """Play in one batch, and hand over arrays whose agents and state columns are shuffled."""
+    rng = np.random.default_rng(seed)
+    played = play(mf.make_env("deadliest_catch", boats=boats), steps, 1, rng)
+    order, states = rng.permutation(3 * boats), rng.permutation(list(played.states.values()))
+    graph = mf.discover(played.actions[order].T, played.rewards, states=states.T, seed=seed)
+    return graph, crews_in(order)
+
+
+def built_in(boats, steps, seed):
     env = mf.make_env("deadliest_catch", boats=boats)
-    return env, scopes(env.graph())
+    return mf.discover(env, samples=steps, seed=seed), scopes(env.graph())
 
 
 def crews(seeds):
     yield "Agents", "Steps", "Through", "Seeds with exactly the crews", "Explained", "Seconds"
-    fleets = {"PettingZoo": anonymous_fleet, "built-in": batched_fleet}
-    cases = [(16, 10_000, "PettingZoo", seeds), *((64, 100_000, way, 1) for way in fleets)]
+    ways = {"PettingZoo": through_pettingzoo, "logs": through_logs, "built-in": built_in}
+    cases = [(16, 10_000, "PettingZoo", seeds), *((64, 100_000, way, 1) for way in ways)]
     for boats, steps, way, count in cases:
         right, shares, times = 0, [], []
         for seed in range(count):
-            env, truth = fleets[way](boats, seed)
-            graph, seconds = timed(env, samples=steps, seed=seed)
+            started = time.process_time()
+            graph, truth = ways[way](boats, steps, seed)
+            seconds = time.process_time() - started
             right += scopes(graph) == truth
             shares.append(graph.metadata["discovery"]["explained"])
             times.append(seconds)

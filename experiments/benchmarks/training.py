@@ -19,7 +19,10 @@ PLATEAU = -9.5
 
 
 def process(*arguments, cwd=None):
-    """Run Python; return what it printed, its processor seconds and its peak MB."""
+    """Run Python; return what it printed, its processor seconds and its peak MB.
+
+    A child's peak starts at its parent's size, so the parent must never import torch.
+    """
     command = [sys.executable, "-W", "ignore", *map(str, arguments)]
     child = subprocess.Popen(command, stdout=subprocess.PIPE, env=ONE_THREAD, cwd=cwd, text=True)
     printed = child.stdout.read()
@@ -113,10 +116,14 @@ def growth():
     table(["100,000 steps", "Seconds", "Peak MB"], rows)
 
 
-def mixers():
+def mixer_names():
     from modfact.mixers import MIXERS
 
-    arms = {name: {"mixer": name} for name in MIXERS}
+    return list(MIXERS)
+
+
+def mixers():
+    arms = {name: {"mixer": name} for name in in_child(mixer_names)[0]}
     arms |= {
         "vdn, `exp`": {"mixer": "vdn", "transform": "exp"},
         "qfix, GRU": {"mixer": "qfix", "recurrent": True},
@@ -131,9 +138,13 @@ def mixers():
     table(["Steps a second (peak MB)", "12 agents", "48 agents", "480 agents"], rows)
 
 
-def commands():
+def save_graph(env, path):
     import modfact as mf
 
+    mf.save_graph(mf.make_env(**env).graph(), path)
+
+
+def commands():
     lines = {
         "convert": "g.yaml g.hif",
         "partition": "g.yaml --max-size 3 --out p.yaml",
@@ -152,7 +163,7 @@ def commands():
         env = fleet(agents) | {"tangle": 0.5}
         experiment = {"env": env, "arms": ["vdn", "qtran"], "seeds": 2, "steps": 5000}
         with tempfile.TemporaryDirectory() as folder:
-            mf.save_graph(mf.make_env(**env).graph(), Path(folder, "g.yaml"))
+            in_child(save_graph, env, str(Path(folder, "g.yaml")))
             Path(folder, "env.json").write_text(json.dumps(env))
             Path(folder, "experiment.json").write_text(json.dumps(experiment))
             for name, line in lines.items():
