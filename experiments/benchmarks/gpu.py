@@ -30,10 +30,7 @@ def steps_per_second(plan, seeds):
 def row(env, settings):
     cpu, gpu = (make_plan(env, evaluations=0, device=each, **settings) for each in ("cpu", "cuda"))
     alone = [steps_per_second(plan, 1) for plan in (cpu, gpu)]
-    torch.cuda.empty_cache()
-    torch.cuda.reset_peak_memory_stats()
-    together = f"{steps_per_second(gpu, gpu.seeds_per_batch)} ({gpu.seeds_per_batch})"
-    return [*alone, together, f"{torch.cuda.max_memory_reserved() / 2**20:,.0f}"]
+    return [*alone, steps_per_second(gpu, 10) if gpu.seeds_per_batch == 10 else ""]
 
 
 def main():
@@ -42,7 +39,7 @@ def main():
     for recurrent in False, True:
         row(fleet(12), FLEET | {"steps": 1000, "recurrent": recurrent})
     rows = [[title, *row(*case)] for title, case in CASES.items()]
-    table(["Steps a second", "CPU", "GPU", "GPU, a batch (seeds)", "Its GPU memory, MB"], rows)
+    table(["Steps a second", "CPU", "GPU", "GPU, ten seeds in a batch"], rows)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from types import ModuleType
 from typing import Any
 
 import psutil
+import torch
 
 from modfact.experiments.jobs import ATTEMPTS, Finished, Job, OnProgress, crashed, pack, run_job
 from modfact.experiments.worker import relay, send
@@ -25,6 +26,8 @@ from modfact.experiments.worker import relay, send
 Inbox = queue.SimpleQueue[tuple["_Worker", str, Any]]
 WORKER_BYTES = 500_000_000
 """Roughly what a worker needs apart from its replay."""
+GPU_WORKER_BYTES = 5_000_000_000
+"""The same for a worker that trains on a GPU, which needs about half as much on the host."""
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 # Ctrl-C reaches the whole process group, but it is the parent's to handle.
 _START = (
@@ -38,6 +41,9 @@ def default_workers(jobs: Sequence[Job]) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     largest = max(job.plan.replay_bytes * len(job.seeds) for job in jobs)
     fitting = psutil.virtual_memory().available // (WORKER_BYTES + largest)
+    for device in {job.plan.config.device for job in jobs} - {"cpu"}:
+        on_gpu = torch.cuda.mem_get_info(device)[0] // (GPU_WORKER_BYTES + largest)
+        fitting = min(fitting, on_gpu, 2 * psutil.virtual_memory().available // GPU_WORKER_BYTES)
     return max(1, min(cores or 1, fitting, len(jobs)))
 
 

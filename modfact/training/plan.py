@@ -22,7 +22,9 @@ from modfact.training.replay import replay_bytes, slots_needed
 
 _MOST_SEEDS_TOGETHER = 10
 # Past this many agent rows in an update, arithmetic outweighs the overhead that batching shares.
-_ROWS_TOGETHER = {"cpu": 70_000, "cuda": 500_000}
+_ROWS_TOGETHER = 70_000
+# A GPU's batch is faster up to this many rows for each seed, and can be several times slower after.
+_GPU_ROWS_EACH = 25_000
 _BYTES_TOGETHER = 2**30
 
 
@@ -66,7 +68,9 @@ class Plan:
         if not (together and self._model().stacks):
             return 1
         rows = len(spec.agents) * config.batch_size * (4 if config.recurrent else 1)
-        most = _ROWS_TOGETHER[torch.device(config.device).type] // rows
+        most = _ROWS_TOGETHER // rows
+        if config.device != "cpu":
+            most = _MOST_SEEDS_TOGETHER if rows <= _GPU_ROWS_EACH else 1
         return max(1, min(_MOST_SEEDS_TOGETHER, most, _BYTES_TOGETHER // self.replay_bytes))
 
     @property

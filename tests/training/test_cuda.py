@@ -1,5 +1,6 @@
 """Training on a real GPU, against the CPU. Without one, only `test_device.py` runs."""
 
+import csv
 import dataclasses
 
 import pytest
@@ -129,3 +130,12 @@ def test_a_loss_that_is_not_finite_stops_the_run():
 def test_a_missing_gpu_is_named():
     with pytest.raises(mf.ModfactError, match="no such GPU"):
         mf.train("two_step", device=f"cuda:{torch.cuda.device_count()}")
+
+
+def test_a_comparison_runs_in_workers(tmp_path):
+    experiment = {"env": "two_step", "steps": 30_000, "seeds": 3, "subteams": "global"}
+    experiment |= {"arms": ["vdn", "qmix"], "evaluations": 1, "device": "cuda"}
+    mf.compare(experiment, out=tmp_path, progress=False)
+    with (tmp_path / "results.csv").open() as file:
+        ends = [row for row in csv.DictReader(file) if row["step"] == "30000"]
+    assert [float(row["return"]) for row in ends] == [7, 7, 7, 8, 8, 8]

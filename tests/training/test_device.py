@@ -37,3 +37,9 @@ def test_playing_and_updating_stay_on_the_device(monkeypatch, env, settings):
         trainer.advance()
     assert trainer.updates == 1
     assert trainer.loss.is_meta
+
+
+@pytest.mark.parametrize(("boats", "together"), [(4, 10), (16, 10), (64, 1)])
+def test_only_small_teams_share_a_batch_on_a_gpu(boats, together):
+    plan = make_plan({"name": "deadliest_catch", "boats": boats}, device="cuda")
+    assert plan.seeds_per_batch == together
