@@ -8,7 +8,7 @@ from pathlib import Path
 
 from modfact.errors import ModfactError
 
-PathLike = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 
 def refuse_existing(*paths: Path | None, overwrite: bool) -> None:

@@ -10,10 +10,10 @@ import argparse
 import itertools
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
-import venv
 from collections import defaultdict
 from pathlib import Path
 
@@ -49,6 +49,9 @@ def arguments() -> argparse.Namespace:
         metavar=("NAME", "PYTHON", "SCRIPT"),
         help="another trainer, timed by a script like those in trainers/",
     )
+    parser.add_argument(
+        "--peer-python", default="python3.11", help="for the peers, which do not install on 3.14"
+    )
     parser.add_argument("--seconds", type=float, default=2, help="steady state to time per cell")
     parser.add_argument("--core", type=int, help="the core to run on (default: the last)")
     parser.add_argument(
@@ -63,15 +66,19 @@ def arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def interpreter(name: str) -> str:
+def interpreter(name: str, base: str) -> str:
     """The Python that runs a trainer, installing a peer the first time."""
     if name == "modfact":
         return sys.executable
     folder = TRAINERS.parents[2] / ".peers" / name
     python, stamp, pins = folder / "bin/python", folder / "installed.txt", [TORCH, *PEERS[name]]
     if not stamp.exists() or stamp.read_text().split() != pins:
+        if shutil.which(base) is None:
+            raise SystemExit(
+                f"{name} needs {base}. Install it, or name another with --peer-python."
+            )
         print(f"Installing {name} into {folder}", file=sys.stderr)
-        venv.create(folder, with_pip=True)
+        subprocess.run([base, "-m", "venv", "--clear", folder], check=True)
         # torch goes first, so that no peer pulls in a later release.
         for packages in ([TORCH], pins):
             subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
@@ -122,7 +129,10 @@ def table(cells: list[tuple], names: list[str], found: dict[tuple, list[dict]]) 
 
 def main() -> None:
     args = arguments()
-    commands = {n: [interpreter(n), str(TRAINERS / f"time_{n}.py")] for n in args.trainers}
+    commands = {
+        name: [interpreter(name, args.peer_python), str(TRAINERS / f"time_{name}.py")]
+        for name in args.trainers
+    }
     commands |= {name: list(map(os.path.abspath, command)) for name, *command in args.extra}
     # Children inherit this, so a peer's helper threads and processes share the one core.
     if hasattr(os, "sched_setaffinity"):

@@ -67,7 +67,7 @@ def env_request(args: argparse.Namespace) -> tuple[dict[str, Any], dict[str, Any
     return source, {name: value for name, value in options.items() if value is not None}
 
 
-def env_from_args(args: argparse.Namespace) -> "Environment":
+def env_from_args(args: argparse.Namespace) -> Environment:
     """The environment that the arguments of `add_env_arguments` name."""
     from modfact.envs import as_environment
 

@@ -69,7 +69,7 @@ def _lines(graph: Hypergraph, best: BestAction, regret: Regret | None) -> list[s
     for agent in graph.agents[:_MOST_ROWS]:
         rows.append([str(agent), *(named(agent, action[agent]) for action in columns.values())])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines += ["", *("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)]
+    lines += ["", *("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows)]
     if len(graph.agents) > _MOST_ROWS:
         lines.append(f"and {len(graph.agents) - _MOST_ROWS:,} more; --json gives them all")
     return lines

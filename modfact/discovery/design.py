@@ -16,10 +16,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Term = tuple[int, ...]
-Floats = NDArray[np.float64]
-Features = NDArray[np.float32]
-Ints = NDArray[np.intp]
+type Term = tuple[int, ...]
+type Floats = NDArray[np.float64]
+type Features = NDArray[np.float32]
+type Ints = NDArray[np.intp]
 
 MOST_STATE_COLUMNS = 512
 _MOST_LEVELS = 64
@@ -100,7 +100,7 @@ class Design:
                 band *= features[factor]
         return out
 
-    def extended(self, blocks: Sequence[Features]) -> "Design":
+    def extended(self, blocks: Sequence[Features]) -> Design:
         """With more variables at the end."""
         widths = np.array([*self.widths, *map(len, blocks)])
         return Design(np.concatenate([self.features, *blocks]), widths, self.codes, self.states)

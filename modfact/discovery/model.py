@@ -99,7 +99,8 @@ class Model:
         if len(kept) < len(self.factors):
             self.terms = {term: np.searchsorted(kept, own) for term, own in self.terms.items()}
             self.factors, self.coefficients = self.factors[kept], self.coefficients[kept]
-            self.gram, self.inverse = (m[np.ix_(kept, kept)] for m in (self.gram, self.inverse))
+            square = np.ix_(kept, kept)
+            self.gram, self.inverse = self.gram[square], self.inverse[square]
         self._applied = self.coefficients
 
     def use_all_rows(self) -> None:

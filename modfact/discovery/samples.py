@@ -124,7 +124,7 @@ def _array(name: str, given: Any) -> NDArray[Any]:
     try:
         array = np.asarray(given)
         array = np.array(array.tolist()) if array.dtype == object else array
-    except (ValueError, TypeError, RuntimeError):
+    except ValueError, TypeError, RuntimeError:
         raise ModfactError(f"{name} must be an array with rows of equal length.") from None
     if array.dtype.kind not in "fiubUS":
         raise ModfactError(f"{name} must hold numbers or text, with none missing.")

@@ -88,7 +88,8 @@ def table(model: Model, scope: Term, terms: Sequence[Term], rows: Ints) -> Float
             code = design.codes[variable] if is_agent else design.of(variable)[:, rows].T
             values = np.tensordot(values, code, axes=(0, 1))
         values = values[None] if term == design.scope(term) else np.moveaxis(values, -1, 0)
-        total = total + np.expand_dims(values, [i for i, a in enumerate(scope, 1) if a not in term])
+        absent = tuple(axis for axis, agent in enumerate(scope, 1) if agent not in term)
+        total = total + np.expand_dims(values, absent)
     return total
 
 

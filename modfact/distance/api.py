@@ -1,7 +1,5 @@
 """`distance` and `upper_bound`. `import modfact` loads this file, so NumPy waits for a call."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 

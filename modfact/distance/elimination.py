@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-Scope = tuple[int, ...]
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
-Factor = tuple[Scope, Floats]
+type Scope = tuple[int, ...]
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.int64]
+type Factor = tuple[Scope, Floats]
 """Agents by index, and a table with one axis for each."""
 
 _GRID = 2.0**43

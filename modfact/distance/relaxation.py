@@ -61,7 +61,7 @@ class _Group:
     weight: float
     terms: list[Factor]
 
-    def absorb(self, other: "_Group") -> None:
+    def absorb(self, other: _Group) -> None:
         self.agents |= other.agents
         self.subteams |= other.subteams
         self.weight += other.weight
@@ -173,7 +173,8 @@ class Relaxation:
             tables = np.array([groups[i][1].ravel() for i in positions]).T.copy()
             self._batches.append(_Batch(columns, np.hstack([s * tables for s in signs]), links))
         # For each move: the entry of f that it belongs to, its signed group, and its step size.
-        self._entries, self._owners, self._steps = map(np.concatenate, (entries, owners, steps))
+        self._entries, self._owners = np.concatenate(entries), np.concatenate(owners)
+        self._steps = np.concatenate(steps)
         self.work = 2e-5 + 6e-9 * moves
         for batch in self._batches:
             # NumPy is slow along the short last axis of a batch with few columns.

@@ -127,7 +127,7 @@ class Landscape:
         return Wave(
             agents,
             self.counts[agents, None] - 1,
-            list(map(slice, firsts.tolist(), [*firsts[1:].tolist(), None])),
+            list(map(slice, firsts.tolist(), [*firsts[1:].tolist(), None], strict=True)),
             local,
             turn[agents],
             turns[agents],

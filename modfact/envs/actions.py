@@ -37,7 +37,7 @@ class Actions:
         check_int("The number of actions", self.count, 1, MAX_ACTIONS)
 
     @classmethod
-    def of(cls, space: Any) -> "Actions":
+    def of(cls, space: Any) -> Actions:
         if isinstance(space, spaces.Discrete):
             return cls(choices(space))
         if isinstance(space, spaces.MultiDiscrete):
@@ -53,7 +53,7 @@ class Actions:
         )
 
     @classmethod
-    def from_data(cls, data: Mapping[str, Any]) -> "Actions":
+    def from_data(cls, data: Mapping[str, Any]) -> Actions:
         """The inverse of `dataclasses.asdict` followed by a trip through JSON."""
         shape = None if data["shape"] is None else tuple(data["shape"])
         return cls(tuple(map(tuple, data["choices"])), shape, str(np.dtype(data["dtype"])))
@@ -96,7 +96,7 @@ def _flags(mask: Any, count: int) -> list[int]:
     try:
         entries = np.asarray(mask).ravel().tolist()
         fits = len(entries) == count and {0, 1}.issuperset(entries)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         fits = False
     if not fits:
         raise ModfactError(

@@ -168,7 +168,7 @@ class Player:
         """The usual case in one call; NaN leaves anything odd to `_team_reward`."""
         try:
             return math.fsum(rewards.values()) if self.everyone.issuperset(rewards) else math.nan
-        except (AttributeError, TypeError, ValueError):
+        except AttributeError, TypeError, ValueError:
             return math.nan
 
     def _team_reward(self, rewards: Any, shares: Any) -> float:

@@ -43,11 +43,11 @@ class Field:
         try:
             for key in self.path:
                 value = value[key]
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             raise ModfactError(f"has no entry {list(self.path)}") from None
         try:
             entries = np.asarray(value).ravel()
-        except (ValueError, RuntimeError):
+        except ValueError, RuntimeError:
             entries = np.asarray([None])
         if entries.dtype.kind not in NUMERIC:
             raise self._refusal(f"is {brief(value)}, not an array of numbers")
@@ -84,11 +84,11 @@ class Features:
         check_int("The number of columns that the space needs", self.width, 0, MAX_WIDTH)
 
     @classmethod
-    def of(cls, space: Any) -> "Features":
+    def of(cls, space: Any) -> Features:
         return cls(tuple(_fields(space, ())))
 
     @classmethod
-    def from_data(cls, data: Mapping[str, Any]) -> "Features":
+    def from_data(cls, data: Mapping[str, Any]) -> Features:
         """The inverse of `dataclasses.asdict` followed by a trip through JSON."""
         fields = [
             {**each, "path": as_agent(each["path"]), "choices": as_agent(each["choices"])}

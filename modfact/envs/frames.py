@@ -115,7 +115,7 @@ class Frames:
             if infos and any(map(_has_mask, filter(None, infos.values()))):
                 return False
             stacked = np.array([*map(observations.__getitem__, present)])
-        except (KeyError, TypeError, ValueError, RuntimeError):
+        except KeyError, TypeError, ValueError, RuntimeError:
             return False
         if len(stacked) != len(out) or stacked.size != out.size:
             return False

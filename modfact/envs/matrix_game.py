@@ -32,7 +32,7 @@ def check_table(name: str, value: Any) -> NDArray[np.float64]:
     rule = f"{name} must be a table of numbers, with one axis per agent and rows of equal length"
     try:
         table = np.array(value, dtype=np.float64)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise ModfactError(f"{rule}.") from None
     if table.ndim == 0 or table.size == 0:
         raise ModfactError(f"{rule}; got {value!r}.")
@@ -118,7 +118,9 @@ class MatrixGame(Simulator):
         return Outcome(world, None, self.tables.take(cells.add_(self.offsets)))
 
     def terms(self, states: int, rng: np.random.Generator) -> tuple[list[Term], NDArray[Any]]:
-        return list(map(Term, self.scopes, self.tables.numpy())), np.zeros(1, dtype=int)
+        return list(map(Term, self.scopes, self.tables.numpy(), strict=True)), np.zeros(
+            1, dtype=int
+        )
 
     @property
     def optimum(self) -> float:

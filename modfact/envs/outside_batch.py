@@ -57,9 +57,9 @@ class OutsideBatch(Batch):
             history[-1].append(indices)
         # Each stage runs for all copies in turn, which keeps its code in the processor's cache.
         chosen = [decode(joint[row], player.live) for row, player in enumerate(players)]
-        results = list(map(Player.play, players, chosen))
-        rows = repeat(None) if shares is None else shares
-        rewards = list(map(Player.read, players, results, rows))
+        results = list(map(Player.play, players, chosen, strict=True))
+        rows = repeat(None, len(players)) if shares is None else shares
+        rewards = list(map(Player.read, players, results, rows, strict=True))
         reward, own = as_tensors((np.array(rewards), shares), self.device)
         terminated = truncated = self.never
         endings = [player.ending for player in self.players]

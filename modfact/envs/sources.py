@@ -29,7 +29,7 @@ class Source:
     params: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, given: Any, params: Mapping[str, Any]) -> "Source":
+    def of(cls, given: Any, params: Mapping[str, Any]) -> Source:
         if isinstance(given, ModuleType):
             given = f"{given.__name__}:parallel_env"
         if isinstance(given, functools.partial) and not given.args:
@@ -91,7 +91,7 @@ def registered(name: str) -> Callable[..., Any] | None:
         return functools.partial(gymnasium.make, name, disable_env_checker=True)
     try:
         return functools.partial(pettingzoo.make, "parallel", pettingzoo.spec("parallel", name))
-    except (PettingZooRegistryError, ValueError):
+    except PettingZooRegistryError, ValueError:
         return None
 
 

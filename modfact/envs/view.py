@@ -19,10 +19,10 @@ from modfact.errors import ModfactError, check_int
 from modfact.files import PathLike
 from modfact.graphs import Agent, Hypergraph
 
-ByAgent = dict[Agent, Any]
+type ByAgent = dict[Agent, Any]
 
 
-def parallel_env(source: PathLike | None = None, /, **params: Any) -> "ParallelView":
+def parallel_env(source: PathLike | None = None, /, **params: Any) -> ParallelView:
     """What `make_env` makes, behind PettingZoo's parallel interface.
 
     >>> env = parallel_env("matrix_game")

@@ -169,7 +169,7 @@ class Meter:
     """Progress on standard error: bars in a terminal, and a line per finished job elsewhere."""
 
     def __init__(
-        self, title: str, jobs: Sequence["Job"], todo: Sequence["Job"], *, shown: bool
+        self, title: str, jobs: Sequence[Job], todo: Sequence[Job], *, shown: bool
     ) -> None:
         self.console = Console(stderr=True, quiet=not shown)
         self.live = shown and (self.console.is_terminal or self.console.is_jupyter)
@@ -202,7 +202,7 @@ class Meter:
         if self.live:
             self.bars.stop()
 
-    def update(self, job: "Job", steps: int) -> None:
+    def update(self, job: Job, steps: int) -> None:
         """Show that `job` has taken `steps` steps over all its seeds."""
         if job not in self.steps:
             return
@@ -212,7 +212,7 @@ class Meter:
         self.bars.advance(self.whole, steps - self.steps[job])
         self.steps[job] = steps
 
-    def finish(self, job: "Job", trials: Sequence[Trial]) -> None:
+    def finish(self, job: Job, trials: Sequence[Trial]) -> None:
         """Show that `job` has ended."""
         self.done += len(trials)
         self.bars.update(self.whole, advance=job.steps - self.steps.pop(job))

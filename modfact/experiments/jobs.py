@@ -46,8 +46,8 @@ class Outcome(NamedTuple):
     policy: bytes | None = None
 
 
-Finished = Iterator[tuple[Job, list[Outcome]]]
-OnProgress = Callable[[Job, int], None]
+type Finished = Iterator[tuple[Job, list[Outcome]]]
+type OnProgress = Callable[[Job, int], None]
 
 
 class Pool(Protocol):

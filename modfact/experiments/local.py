@@ -23,7 +23,7 @@ import torch
 from modfact.experiments.jobs import ATTEMPTS, Finished, Job, OnProgress, crashed, pack, run_job
 from modfact.experiments.worker import relay, send
 
-Inbox = queue.SimpleQueue[tuple["_Worker", str, Any]]
+type Inbox = queue.SimpleQueue[tuple[_Worker, str, Any]]
 WORKER_BYTES = 500_000_000
 """Roughly what a worker needs apart from its replay."""
 GPU_WORKER_BYTES = 5_000_000_000
@@ -38,13 +38,12 @@ _START = (
 
 def default_workers(jobs: Sequence[Job]) -> int:
     """One worker for each core that this process may use, as far as memory allows."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     largest = max(job.plan.replay_bytes * len(job.seeds) for job in jobs)
     fitting = psutil.virtual_memory().available // (WORKER_BYTES + largest)
     for device in {job.plan.config.device for job in jobs} - {"cpu"}:
         on_gpu = torch.cuda.mem_get_info(device)[0] // (GPU_WORKER_BYTES + largest)
         fitting = min(fitting, on_gpu, 2 * psutil.virtual_memory().available // GPU_WORKER_BYTES)
-    return max(1, min(cores or 1, fitting, len(jobs)))
+    return max(1, min(os.process_cpu_count() or 1, fitting, len(jobs)))
 
 
 class _Worker:

@@ -18,7 +18,7 @@ from modfact.experiments.statistics import (
     share_of,
 )
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 RESULT_COLUMNS = ("arm", "seed", "step", "return", "env", "agents", "updates", "status")
 
 

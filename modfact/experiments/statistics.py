@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 RESAMPLES = 2000
 CONFIDENCE = 0.95
-Floats = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 
 class Estimate(NamedTuple):

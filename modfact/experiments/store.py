@@ -74,7 +74,7 @@ def load_trial(folder: Path, seed: int) -> Trial:
         cause, record = str(data["cause"]), dict(data["record"])
     except _NewerFormat:
         raise
-    except (KeyError, TypeError, ValueError, RecursionError):
+    except KeyError, TypeError, ValueError, RecursionError:
         return Trial(seed=seed, status="missing", cause=f"Its record {path.name} is damaged.")
     return Trial(seed=seed, status=data["status"], history=history, cause=cause, record=record)
 

@@ -26,7 +26,7 @@ def relay(stream: IO[bytes], deliver: Callable[[Any], None], at_end: Callable[[]
             with stream:
                 while True:
                     deliver(pickle.load(stream))
-        except (EOFError, OSError, pickle.UnpicklingError):
+        except EOFError, OSError, pickle.UnpicklingError:
             pass
         finally:
             at_end()

@@ -11,7 +11,7 @@ from modfact.graphs.tables import check_size
 
 FAMILIES = ("grid", "scale_free", "random", "local")
 MAX_EDGES = 10_000_000
-Scopes = list[list[int]]
+type Scopes = list[list[int]]
 
 
 def line(agents: int, *, actions: int = 2, seed: int = 0) -> Hypergraph:

@@ -101,7 +101,7 @@ class Hypergraph:
         """Where `agent` stands in `agents`."""
         try:
             return self.index[agent]
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             raise unknown("agent", agent, self.agents) from None
 
     def add_edge(

@@ -17,7 +17,7 @@ MAX_LINKS = 10_000_000
 _OWN = ("agents", "payoff", "weight", "name", "attrs")
 
 
-def to_networkx(graph: Hypergraph, *, bipartite: bool = False) -> "nx.Graph":
+def to_networkx(graph: Hypergraph, *, bipartite: bool = False) -> nx.Graph:
     """A networkx graph whose nodes are the agents, each with its `actions`.
 
     A link joins every two agents that share a hyperedge. Its `hyperedges` describe those, and its
@@ -52,7 +52,7 @@ def to_networkx(graph: Hypergraph, *, bipartite: bool = False) -> "nx.Graph":
     return network
 
 
-def from_networkx(network: "nx.Graph", actions: int = DEFAULT_ACTIONS) -> Hypergraph:
+def from_networkx(network: nx.Graph, actions: int = DEFAULT_ACTIONS) -> Hypergraph:
     """A hypergraph with an agent for each node and a pair for each link, in any kind of graph.
 
     A node's `actions` attribute overrides `actions`. A link may have a `weight` and a `payoff`,
@@ -100,7 +100,7 @@ def _add_link(graph: Hypergraph, ends: list[Any], data: dict[str, Any], directed
             )
 
 
-def _records(network: "nx.Graph", links: list[Any]) -> list[dict[str, Any]]:
+def _records(network: nx.Graph, links: list[Any]) -> list[dict[str, Any]]:
     """The hyperedges that `to_networkx` left on nodes and links, once each and in order."""
     found: dict[Any, dict[str, Any]] = {}
     linked: dict[Any, set[frozenset[Any]]] = {}

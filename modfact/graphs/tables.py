@@ -32,7 +32,7 @@ def as_table(payoff: Any, counts: tuple[int, ...]) -> NDArray[np.float64]:
     """A read-only copy of `payoff`, checked to be finite and [*counts] or [states, *counts]."""
     try:
         given = np.asarray(payoff)
-    except (ValueError, TypeError, RuntimeError):
+    except ValueError, TypeError, RuntimeError:
         check_size(counts)
         raise ModfactError(
             f"the payoff must be a table of numbers of shape {counts}, with rows of equal length."

@@ -19,7 +19,7 @@ from modfact.mixers.fitting_sums import Complete, Floats, Sampled
 from modfact.mixers.transforms import TRANSFORMS, Transform
 
 _LARGEST = float(np.finfo(float).max)
-Restore = Callable[[Floats], Floats]
+type Restore = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True, eq=False)

@@ -90,8 +90,8 @@ def observe(
             f"actions has {len(played):,} rows, so payoffs must be {len(played):,} rewards; "
             f"its shape is {values.shape}."
         )
-    counts = played.max(axis=0) + 1 if action_counts is None else np.ravel(action_counts)
-    counts = [check_int("Each of action_counts", count) for count in counts.tolist()]
+    given = played.max(axis=0) + 1 if action_counts is None else np.ravel(action_counts)
+    counts = [check_int("Each of action_counts", count) for count in given.tolist()]
     layout = Layout(counts, _teams(len(counts), subteams, agents))
     choices = layout.choices(played)
     order = np.lexsort(choices[::-1])
@@ -120,7 +120,7 @@ def _numbers(name: str, data: Any) -> Floats:
     try:
         array = np.asarray(data)
         array = array.astype(np.float64, casting="unsafe" if array.dtype == object else "same_kind")
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise ModfactError(
             f"{name} must be real numbers, in rows of equal length; got {brief(data)}."
         ) from None

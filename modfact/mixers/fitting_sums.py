@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.int64]
 
 _MOST_ITERATIONS = 500
 _PRECISION = 1e-12
@@ -92,4 +92,4 @@ class Sampled:
         return self.played[:, cells]
 
 
-Design = Complete | Sampled
+type Design = Complete | Sampled

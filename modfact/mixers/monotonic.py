@@ -8,7 +8,7 @@ from numba import njit
 from numpy.typing import NDArray
 from torch import Tensor
 
-Floats = NDArray[np.float32]
+type Floats = NDArray[np.float32]
 # With fewer weights than this, torch's several passes over them take less time than one call.
 _WORTH_COMPILING = 20_000
 _compiled = njit(cache=True, fastmath={"contract", "reassoc"})

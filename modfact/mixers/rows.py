@@ -89,7 +89,7 @@ class Rows:
         features: Tensor | None = None,
         available: Tensor | None = None,
         present: Tensor | None = None,
-    ) -> "Rows":
+    ) -> Rows:
         """Rows from plain tensors, for use in a training loop of your own.
 
         Args:
@@ -109,7 +109,7 @@ class Rows:
         weights = None if present is None else present.to(utilities.dtype)
         return cls(outputs, index.view(utilities.shape[:-1]), state, actions, weights)
 
-    def with_actions(self, actions: Tensor) -> "Rows":
+    def with_actions(self, actions: Tensor) -> Rows:
         """The same subteams under another joint action."""
         other = copy.copy(self)
         other.actions = actions

@@ -10,7 +10,7 @@ from modfact.partitioning.problem import Problem
 MOST_NODES = 20
 MOST_ROWS = 400_000
 
-Labels = NDArray[np.int8]
+type Labels = NDArray[np.int8]
 
 
 def every_partition(problem: Problem, ceiling: float = math.inf) -> Labels | None:

@@ -42,7 +42,7 @@ def _lightest_first(problem: Problem, candidates: np.ndarray) -> np.ndarray:
     return candidates[np.argsort(np.concatenate(costs), kind="stable")]
 
 
-def closest(judge: "Judge", candidates: np.ndarray) -> tuple[Ints, bool]:
+def closest(judge: Judge, candidates: np.ndarray) -> tuple[Ints, bool]:
     """The closest of labels [candidates, nodes], and whether all the others were ruled out.
 
     The lightest are tried first, since they are the likeliest.
@@ -71,7 +71,7 @@ def closest(judge: "Judge", candidates: np.ndarray) -> tuple[Ints, bool]:
     return best, complete and floor >= cost[1] * (1 - 10 * TIE)
 
 
-def _loosen(problem: Problem, judge: "Judge", labels: Ints, cost: float) -> Ints:
+def _loosen(problem: Problem, judge: Judge, labels: Ints, cost: float) -> Ints:
     """Part members who do not interact, unless sharing a subteam brings the distance down."""
     pieces = problem.untangle(labels)
     # These few checks must not fail for want of the work that the search used up.

@@ -17,7 +17,7 @@ MOST_JOINT_ACTIONS = 10**15
 """Products up to here are exact in floating point."""
 MOST_APART_PAIRS = 5_000_000
 
-Groups = Iterable[Iterable[Agent]]
+type Groups = Iterable[Iterable[Agent]]
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Problem:
         allowed[left[left == right]] = False
         return allowed
 
-    def merge(self, labels: Ints) -> "Problem":
+    def merge(self, labels: Ints) -> Problem:
         """The problem whose nodes are allowed groups, numbered in order of their first member."""
         sizes, actions = self._totals(labels)
         return replace(
@@ -81,7 +81,7 @@ class Problem:
             flat=self.flat.contract(labels),
         )
 
-    def restrict(self, nodes: Ints) -> "Problem":
+    def restrict(self, nodes: Ints) -> Problem:
         """The problem on some whole components."""
         renamed = np.full(len(self), -1)
         renamed[nodes] = np.arange(len(nodes))
@@ -230,7 +230,7 @@ def _indices(graph: Hypergraph, setting: str, groups: Any) -> list[list[int]]:
         for agent in _listed(setting, group):
             try:
                 index = graph.index[agent]
-            except (KeyError, TypeError):
+            except KeyError, TypeError:
                 raise unknown(f"agent in {setting}:", agent, graph.agents) from None
             if index in members:
                 raise ModfactError(f"Agent {agent!r} is twice in a group of {setting}. Remove one.")

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-Ints = NDArray[np.int64]
-Floats = NDArray[np.float64]
+type Ints = NDArray[np.int64]
+type Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Terms:
     """[terms, states or 1] the price of cutting each term."""
 
     @classmethod
-    def of(cls, scopes: Sequence[Sequence[int]], weights: Floats) -> "Terms":
+    def of(cls, scopes: Sequence[Sequence[int]], weights: Floats) -> Terms:
         """Terms from the members of each."""
         pins = np.array([pin for scope in scopes for pin in scope], dtype=np.int64)
         return cls(np.array([len(scope) for scope in scopes], dtype=np.int64), pins, weights)
@@ -49,11 +49,11 @@ class Terms:
         """The weight of the cut terms, in the state where it is largest."""
         return float(self.weights[self.cut(labels)].sum(axis=0).max())
 
-    def select(self, keep: NDArray[np.bool_]) -> "Terms":
+    def select(self, keep: NDArray[np.bool_]) -> Terms:
         """Only the terms marked in `keep`."""
         return Terms(self.sizes[keep], self.pins[np.repeat(keep, self.sizes)], self.weights[keep])
 
-    def contract(self, node_of: Ints) -> "Terms":
+    def contract(self, node_of: Ints) -> Terms:
         """Rename the pins, drop the terms that can no longer be cut, and add up equal ones."""
         count = len(node_of)
         owners, pins = np.divmod(np.unique(self.owners * count + node_of[self.pins]), count)

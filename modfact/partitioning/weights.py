@@ -16,7 +16,7 @@ _MOST_TERMS = 15
 """How many of a table's interactions get a term of their own. The rest share one."""
 _WIDEST_FOLD = 5
 
-Scope = tuple[int, ...]
+type Scope = tuple[int, ...]
 
 
 def split_edges(edges: Iterable[Edge]) -> tuple[list[Edge], Terms]:
@@ -64,7 +64,7 @@ def _fold(edges: Iterable[Edge]) -> dict[Scope, list[Floats]]:
         for size in range(2, len(scope)):
             for inner in combinations(scope, size):
                 if inner in scopes:
-                    absent = [1 + axis for axis, i in enumerate(scope) if i not in inner]
+                    absent = tuple(1 + axis for axis, i in enumerate(scope) if i not in inner)
                     scopes[scope] += [np.expand_dims(t, absent) for t in scopes.pop(inner)]
     return scopes
 

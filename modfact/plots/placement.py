@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import shortest_path
 
 from modfact.partitioning.terms import Floats, Ints, groups_of, renumber
 
-Points = NDArray[np.complex128]
+type Points = NDArray[np.complex128]
 MARGIN = 0.55
 """The room around a subteam's ring. Neighbours on a ring are at least 1 apart."""
 _GAP = 0.6

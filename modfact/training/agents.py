@@ -29,7 +29,7 @@ class Architecture:
     recurrent: bool
 
     @classmethod
-    def of(cls, spec: Spec, hidden: int, recurrent: bool, ids: bool) -> "Architecture":
+    def of(cls, spec: Spec, hidden: int, recurrent: bool, ids: bool) -> Architecture:
         given = range(len(spec.agents)) if ids or spec.roles is None else spec.roles
         # A role also fixes which actions exist.
         seen: dict[tuple[int, int], int] = {}
@@ -74,7 +74,7 @@ class Agents(nn.Module):
         self.middle = nn.Linear(hidden, 3 * hidden if architecture.recurrent else hidden)
         self.utilities = nn.Linear(hidden, self.actions)
 
-    def read(self, frame: Frame, last_actions: Tensor | None, merge: bool) -> "Inputs":
+    def read(self, frame: Frame, last_actions: Tensor | None, merge: bool) -> Inputs:
         """Prepare frames [seeds, time, batch, agents, ...] for this network and its target copy.
 
         `last_actions` [seeds, time, batch, agents], for a GRU, is -1 at an episode's start.
@@ -103,7 +103,7 @@ class Agents(nn.Module):
         index = flat_index(numbers, first.shape[1]).view(shape)
         return Inputs(shape, observations, last, available, roles.gather(1, first), index)
 
-    def forward(self, inputs: "Inputs", memory: Tensor | None = None) -> AgentOutputs:
+    def forward(self, inputs: Inputs, memory: Tensor | None = None) -> AgentOutputs:
         """One entry for each of `inputs.outputs_index`. `memory` is the GRU's state so far."""
         seeds, rows, _ = inputs.observations.shape
         agents, plain = len(self.roles), inputs.roles is None and inputs.last_actions is None

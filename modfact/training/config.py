@@ -168,7 +168,7 @@ class TrainConfig:
             return TwoHeaded(mixer, self.transform, self.head_threshold)
         return Transformed(mixer, self.transform)
 
-    def resolve(self, environment: Environment) -> "TrainConfig":
+    def resolve(self, environment: Environment) -> TrainConfig:
         """These settings with every None filled in, but `window` for a recurrent agent."""
         spec = environment.spec
         gamma = self.gamma if self.gamma is not None else spec.gamma
@@ -260,7 +260,7 @@ def _checked_transform(transform: Any) -> Transform | None:
 def _checked_device(device: Any) -> str:
     try:
         parsed = torch.device(device)
-    except (RuntimeError, TypeError):
+    except RuntimeError, TypeError:
         parsed = None
     if parsed is None or parsed.type not in ("cpu", "cuda"):
         raise unknown("device", device, ["cpu", "cuda", "cuda:N"])

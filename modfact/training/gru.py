@@ -14,7 +14,7 @@ from torch import Tensor
 
 from modfact.training.products import multiplier, weight_gradient
 
-Floats = NDArray[np.float32]
+type Floats = NDArray[np.float32]
 # Neither flag lets the compiler assume that values are finite, so a NaN still shows in the loss.
 _compiled = njit(cache=True, fastmath={"contract", "arcp"}, error_model="numpy")
 

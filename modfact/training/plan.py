@@ -109,7 +109,7 @@ class Plan:
             "discovery_steps": self.discovery_steps,
         }
 
-    def discovered(self, seed: int) -> "Plan":
+    def discovered(self, seed: int) -> Plan:
         """This plan with the subteams that one seed discovers."""
         graph = discover(self.environment, samples=self.discovery_steps, seed=seed)
         found = partition(graph, max_size=self.max_size)

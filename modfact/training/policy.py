@@ -41,7 +41,7 @@ class Policy:
         self.reset()
 
     @classmethod
-    def of(cls, agents: Agents, index: int, environment: Environment) -> "Policy":
+    def of(cls, agents: Agents, index: int, environment: Environment) -> Policy:
         """A copy of one seed's agents."""
         weights = {name: each[index : index + 1] for name, each in agents.state_dict().items()}
         spaces = describe_spaces(environment)

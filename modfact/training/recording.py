@@ -10,7 +10,7 @@ from torch import Tensor
 
 from modfact.training.replay import Sample
 
-Function = Callable[[Sample], tuple[Tensor, ...]]
+type Function = Callable[[Sample], tuple[Tensor, ...]]
 
 
 class Recording:

@@ -32,18 +32,18 @@ class Sample(NamedTuple):
     def tensors(self) -> list[Tensor]:
         return [each for each in (*self.frame, *self[1:]) if each is not None]
 
-    def map(self, change: Callable[[Tensor], Tensor]) -> "Sample":
+    def map(self, change: Callable[[Tensor], Tensor]) -> Sample:
         frame = Frame._make(None if each is None else change(each) for each in self.frame)
         return Sample(frame, *map(change, self[1:]))
 
-    def split(self, size: int) -> list["Sample"]:
+    def split(self, size: int) -> list[Sample]:
         """The windows, `size` at a time."""
         if size >= self.valid.shape[2]:
             return [self]
         frames = (repeat(None) if each is None else each.split(size, 2) for each in self.frame)
         steps = (self.actions, self.reward, self.time, self.ended, self.valid)
-        columns = zip(map(Frame, *frames), *(each.split(size, 2) for each in steps), strict=True)
-        return [Sample(*parts) for parts in columns]
+        parts = map(Frame, *frames, strict=False), *(each.split(size, 2) for each in steps)
+        return list(map(Sample, *parts, strict=True))
 
 
 def slot_types(spec: Spec, reward_parts: int) -> dict[str, tuple[tuple[int, ...], torch.dtype]]:

@@ -1,15 +1,12 @@
 """Several copies of a network, each with weights of its own, run as one batched call."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from modfact.training.distinct import flat_index
 from modfact.training.products import affine
-
-M = TypeVar("M", bound=nn.Module)
 
 
 class StackedLinear(nn.Module):
@@ -46,7 +43,7 @@ def can_stack(module: nn.Module) -> bool:
     return 2 * len(layers) == len(list(module.parameters()))
 
 
-def stack(copies: Sequence[M]) -> M:
+def stack[M: nn.Module](copies: Sequence[M]) -> M:
     """The first of `copies`, with each layer replaced by the stack of all the copies' layers."""
     for name, child in list(copies[0].named_children()):
         children = [copy.get_submodule(name) for copy in copies]

@@ -43,7 +43,7 @@ def load(path: PathLike, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except OSError as error:
         raise ModfactError(f"Could not read the {kind} {path}: {error}.") from None
-    except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RecursionError):
+    except safetensors.SafetensorError, KeyError, TypeError, ValueError, RecursionError:
         raise ModfactError(f"{path} is not a modfact {kind}, or it is damaged.") from None
     if found != kind:
         raise ModfactError(f"{path} is a {found}, not a {kind}.")

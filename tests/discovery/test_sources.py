@@ -49,7 +49,9 @@ def test_the_crews_and_tangles_of_a_fleet(scopes):
     env = mf.make_env("deadliest_catch", boats=4, tangle=1.5)
     graph, again = (mf.discover(env, samples=5000, seed=3) for _ in range(2))
     assert scopes(graph) == scopes(env.graph())
-    assert all(map(np.array_equal, *([e.payoff for e in g.edges] for g in (graph, again))))
+    assert all(
+        map(np.array_equal, *([e.payoff for e in g.edges] for g in (graph, again)), strict=True)
+    )
     boats = mf.partition(graph, max_size=3)
     assert mf.distance(graph, boats).upper == pytest.approx(3 * 1.5 / 4, rel=0.15)
 

@@ -238,7 +238,7 @@ def test_foraging_continues_exactly_though_its_resets_depend_on_the_last_episode
     first.reset(), second.reset()
     play(first, 0, 42)
     second.load_state_dict(first.state_dict())
-    assert all(map(torch.equal, play(first, 42, 52), play(second, 42, 52)))
+    assert all(map(torch.equal, play(first, 42, 52), play(second, 42, 52), strict=True))
 
 
 def test_an_environment_that_ignores_its_seed_resumes_with_a_warning(scripted):

@@ -72,7 +72,9 @@ def test_a_saved_batch_continues_exactly(env):
     first.reset()
     play(first, env, 7, 4)
     second.load_state_dict(first.state_dict())
-    assert all(map(torch.equal, play(first, env, 20, 4, 7), play(second, env, 20, 4, 7)))
+    assert all(
+        map(torch.equal, play(first, env, 20, 4, 7), play(second, env, 20, 4, 7), strict=True)
+    )
 
 
 def test_the_description_makes_it_again(env):

@@ -22,7 +22,7 @@ from modfact.training import make_plan
 )
 def test_workers_fit_in_memory(monkeypatch, device, host_gb, gpu_gb, workers):
     memory = SimpleNamespace(available=int(host_gb * 1e9))
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(16), raising=False)
+    monkeypatch.setattr("os.process_cpu_count", lambda: 16)
     monkeypatch.setattr("psutil.virtual_memory", lambda: memory)
     monkeypatch.setattr("torch.cuda.mem_get_info", lambda _: (int(gpu_gb * 1e9), 0))
     plan = make_plan("two_step", device=device)
