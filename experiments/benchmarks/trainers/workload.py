@@ -38,7 +38,7 @@ class Cell:
     seconds: float
 
     @classmethod
-    def from_arguments(cls) -> Cell:
+    def from_arguments(cls) -> "Cell":
         return cls(**json.loads(sys.argv[1]))
 
     @property
