@@ -33,6 +33,8 @@ class Field:
     """Is subtracted from a Box of integers, to bring it into that range."""
     choices: tuple[tuple[int, int], ...] = ()
     """The first value and the count of each entry, where entries become one-hots."""
+    flags: bool = False
+    """Whether its entries are declared to be 0 or 1."""
 
     @cached_property
     def width(self) -> int:
@@ -105,6 +107,10 @@ class Features:
         return torch.uint8 if all(field.small for field in self.fields) else torch.float32
 
     @cached_property
+    def binary(self) -> bool:
+        return all(field.flags or field.choices for field in self.fields)
+
+    @cached_property
     def is_array(self) -> bool:
         """Whether a value is its own row."""
         return [(f.path, f.offset, f.choices) for f in self.fields] == [((), 0, ())]
@@ -147,12 +153,13 @@ def _fields(space: Any, path: tuple[Any, ...]) -> Iterator[Field]:
     elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         yield Field(path, math.prod(space.shape or ()), True, choices=choices(space))
     elif isinstance(space, spaces.MultiBinary):
-        yield Field(path, math.prod(space.shape), True)
+        yield Field(path, math.prod(space.shape), True, flags=True)
     elif isinstance(space, spaces.Box):
         whole = space.low.dtype.kind != "f" and space.low.size > 0
         low, high = (int(space.low.min()), int(space.high.max())) if whole else (0, math.inf)
         small = high - low <= 255
-        yield Field(path, space.low.size, small, low if small and (low < 0 or high > 255) else 0)
+        offset = low if small and (low < 0 or high > 255) else 0
+        yield Field(path, space.low.size, small, offset, flags=low >= 0 and high <= 1)
     else:
         raise ModfactError(
             f"The space {brief(space)} is not supported. Use Gymnasium's Box, Discrete, "

@@ -27,6 +27,7 @@ class Team:
         self.width = max(1, *(kind.width for kind in kinds))
         small = all(kind.dtype == torch.uint8 for kind in kinds)
         self.dtype = torch.uint8 if small else torch.float32
+        self.binary = all(kind.binary for kind in kinds)
         self.counts = tuple(each.count for each in actions)
         self.exists = np.arange(max(self.counts)) < np.array(self.counts)[:, None]
         self.alike = len(kinds) == 1 and features[0].is_array
@@ -101,9 +102,9 @@ class Frames:
 
     def frame(self, device: torch.device = _CPU) -> Frame:
         """A copy of everything. Raises `BadValue` if its types cannot hold some number."""
-        observations, state = self._stored(self.observations, self.team.dtype), None
+        observations, state = self._stored(self.observations, self.team), None
         if self.state_features:
-            state = self._stored(self.state, self.state_features.dtype)
+            state = self._stored(self.state, self.state_features)
         if self._flags is None:
             self._flags = as_tensors((self.available.copy(), self.alive.copy()), device)
         return Frame(*as_tensors((observations, state), device), *self._flags)
@@ -135,9 +136,12 @@ class Frames:
             self._flags = None
         return any(legal)
 
-    def _stored(self, values: NDArray[np.float32], dtype: torch.dtype) -> NDArray[Any]:
+    def _stored(self, values: NDArray[np.float32], kind: Team | Features) -> NDArray[Any]:
         stored: NDArray[Any]
-        if dtype == torch.uint8:
+        if kind.binary:
+            stored = (values == 1).view(np.uint8)
+            good = stored == values
+        elif kind.dtype == torch.uint8:
             with np.errstate(invalid="ignore"):
                 stored = values.astype(np.uint8)
             good = stored == values

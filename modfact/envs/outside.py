@@ -50,6 +50,7 @@ class Outside(Environment):
                 "time_limit is 'truncation', but the environment does not say how long its "
                 "episodes are. Set max_episode_steps to that length."
             )
+        parts = {"observations": team, "state": self.state}
         # An agent may leave, or a mask appear, long after the reset, so frames always carry both.
         self.spec = Spec(
             agents=team.agents,
@@ -58,6 +59,7 @@ class Outside(Environment):
             observation_dtype=team.dtype,
             state_size=self.state.width if self.state else 0,
             state_dtype=self.state.dtype if self.state else torch.float32,
+            binary=tuple(name for name, part in parts.items() if part and part.binary),
             horizon=horizon if horizon and horizon <= LONGEST_EPISODE else None,
             masked=True,
             mortal=True,

@@ -28,6 +28,8 @@ class Spec:
     state_size: int = 0
     """0 where there is no state, and the mixers read observations instead."""
     state_dtype: torch.dtype = torch.float32
+    binary: tuple[str, ...] = ()
+    """Which of "observations" and "state" are declared to hold only 0 and 1."""
     state_columns: tuple[tuple[int, ...], ...] | None = None
     """Each agent's part of the state. None: a subteam's part is its members' observations."""
     roles: tuple[int, ...] | None = None

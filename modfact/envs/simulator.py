@@ -66,7 +66,11 @@ class Simulator(Environment):
         horizon_terminates: bool = False,
     ) -> None:
         """State the sizes. `scopes` gives who earns each payoff; an empty one means everybody."""
-        self.spec, self.scopes = spec, [tuple(scope) for scope in scopes]
+        types = {"observations": spec.observation_dtype, "state": spec.state_dtype}
+        # These rules show whole numbers only as one-hots and flags.
+        binary = tuple(name for name, dtype in types.items() if dtype == torch.uint8)
+        self.spec = dataclasses.replace(spec, binary=binary)
+        self.scopes = [tuple(scope) for scope in scopes]
         self.reset_noise, self.step_noise = reset_noise, step_noise
         self.horizon_terminates = horizon_terminates
 

@@ -18,7 +18,7 @@ from modfact.graphs.formats.names import stored_ids
 from modfact.partitioning import partition
 from modfact.training.config import TrainConfig
 from modfact.training.model import Model
-from modfact.training.replay import replay_bytes, slots_needed
+from modfact.training.replay import frame_bytes, slots_needed, stored_types
 
 _MOST_SEEDS_TOGETHER = 10
 # Past this many agent rows in an update, arithmetic outweighs the overhead that batching shares.
@@ -78,7 +78,8 @@ class Plan:
         """The replay's size for one seed."""
         config, spec, envs = self.config, self.environment.spec, int(self.config.envs or 1)
         frames = envs * slots_needed(spec, config)
-        return replay_bytes(spec, len(spec.agents) if config.subteam_rewards else 1, frames)
+        reward_parts = len(spec.agents) if config.subteam_rewards else 1
+        return frames * frame_bytes(stored_types(spec, reward_parts))
 
     def require_room(self, seeds: int) -> None:
         """Refuse, before allocating, a device that is missing or a replay that cannot fit."""

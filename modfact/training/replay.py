@@ -10,9 +10,14 @@ from torch import Tensor
 
 from modfact.envs.protocol import Frame, Spec, Step
 from modfact.errors import ModfactError
+from modfact.training.bits import Bits
 from modfact.training.config import TrainConfig
 
 _MOST_WAITING = 32
+# In a frame with fewer bits than this, packing saves too little to be worth its time.
+_WORTH_PACKING = 256
+
+type SlotTypes = dict[str, tuple[tuple[int, ...], torch.dtype]]
 
 
 class Sample(NamedTuple):
@@ -46,8 +51,8 @@ class Sample(NamedTuple):
         return list(map(Sample, *parts, strict=True))
 
 
-def slot_types(spec: Spec, reward_parts: int) -> dict[str, tuple[tuple[int, ...], torch.dtype]]:
-    """The shape and type of everything that is stored for one frame."""
+def slot_types(spec: Spec, reward_parts: int) -> SlotTypes:
+    """The shape and type of everything that is kept for one frame, before packing."""
     agents, actions = len(spec.agents), max(spec.action_counts)
     types = {
         "observations": ((agents, spec.observation_size), spec.observation_dtype),
@@ -64,6 +69,20 @@ def slot_types(spec: Spec, reward_parts: int) -> dict[str, tuple[tuple[int, ...]
     return {name: kind for name, kind in types.items() if kind is not None}
 
 
+def packed_shapes(spec: Spec) -> dict[str, tuple[int, ...]]:
+    """The shapes of the parts of a frame that are stored as bits."""
+    shapes = {
+        name: shape for name, (shape, _) in slot_types(spec, 1).items() if name in spec.binary
+    }
+    return {name: shape for name, shape in shapes.items() if math.prod(shape) >= _WORTH_PACKING}
+
+
+def stored_types(spec: Spec, reward_parts: int) -> SlotTypes:
+    packed = packed_shapes(spec).items()
+    sizes = {name: ((math.ceil(math.prod(shape) / 8),), torch.uint8) for name, shape in packed}
+    return slot_types(spec, reward_parts) | sizes
+
+
 def slots_needed(spec: Spec, config: TrainConfig) -> int:
     """Frames to keep for each environment. An episode has one more frame than it has steps."""
     capacity, steps, envs = config.buffer_size or 1, config.steps, config.envs or 1
@@ -71,9 +90,8 @@ def slots_needed(spec: Spec, config: TrainConfig) -> int:
     return min(max(kept, 2 * (spec.horizon or 0)), 2 * math.ceil(steps / envs)) + 4
 
 
-def replay_bytes(spec: Spec, reward_parts: int, frames: int) -> int:
-    types = slot_types(spec, reward_parts).values()
-    return frames * sum(math.prod(shape) * dtype.itemsize for shape, dtype in types)
+def frame_bytes(types: SlotTypes) -> int:
+    return sum(math.prod(shape) * dtype.itemsize for shape, dtype in types.values())
 
 
 class Replay:
@@ -101,8 +119,9 @@ class Replay:
         rows = seeds * envs
         self.store = {
             name: torch.zeros((slots * rows, *shape), dtype=dtype, device=device)
-            for name, (shape, dtype) in slot_types(spec, reward_parts).items()
+            for name, (shape, dtype) in stored_types(spec, reward_parts).items()
         }
+        self.bits = {name: Bits(shape, device) for name, shape in packed_shapes(spec).items()}
         self.counters = torch.zeros(3, rows, dtype=torch.int64, device=device)
         # For each environment: frames written before the current one; steps taken in the
         # episode; and windows begun. `starts` lists where windows begin, and `window` holds
@@ -207,8 +226,10 @@ class Replay:
         return row.add(frames % self.slots, alpha=len(self.row))
 
     def _take(self, name: str, places: Tensor) -> Tensor:
-        values = self.store[name]
-        return values.index_select(0, places.flatten()).view(*places.shape, *values.shape[1:])
+        values = self.store[name].index_select(0, places.flatten())
+        if name in self.bits:
+            values = self.bits[name].unpack(values)
+        return values.view(*places.shape, *values.shape[1:])
 
     def _read(self, name: str, frames: Tensor, row: Tensor) -> Tensor:
         return self._take(name, self._places(frames, row))
@@ -221,4 +242,6 @@ class Replay:
         """`frames` is [time, rows], and each field [time, rows, ...]."""
         places = self._places(frames, self.row).flatten()
         for name, values in fields.items():
-            self.store[name].index_copy_(0, places, values.flatten(0, 1).to(self.store[name].dtype))
+            store = self.store[name]
+            rows = values.flatten(0, 1).to(store.dtype)
+            store.index_copy_(0, places, self.bits[name].pack(rows) if name in self.bits else rows)

@@ -16,7 +16,7 @@ from modfact.training.acting import Actor, play
 from modfact.training.config import TrainConfig
 from modfact.training.learner import Learner
 from modfact.training.model import Model
-from modfact.training.replay import Replay, replay_bytes, slots_needed
+from modfact.training.replay import Replay, frame_bytes, slot_types, slots_needed
 
 # The deviation of the scaled team reward, per square root of the team's size.
 REWARD_SPREAD = 0.2
@@ -72,7 +72,7 @@ class Trainer:
             self.payees = _payees(subteams, self.model.mixer.independent).to(device)
         length = ((spec.horizon or config.batch_size) if config.recurrent else config.window) or 1
         self.windows = max(config.batch_size // length, min(MIN_WINDOWS, config.batch_size))
-        sample_bytes = replay_bytes(spec, 1, self.windows * (length + 1))
+        sample_bytes = frame_bytes(slot_types(spec, 1)) * self.windows * (length + 1)
         self.samples_at_once = max(1, _SAMPLE_BYTES // sample_bytes)
         self.streams = {
             name: Streams(self._seeds(name), rows, device)

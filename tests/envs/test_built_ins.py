@@ -42,6 +42,13 @@ def play(batch, env, steps, rows, start=0):
     return shown
 
 
+def test_whole_numbers_are_bits_as_declared(env):
+    batch = env.start([0], 8)
+    batch.reset()
+    shown = [each for each in play(batch, env, 30, 8) if each.dtype == torch.uint8]
+    assert max(each.max() for each in shown) == 1
+
+
 def test_frames_match_the_spec(env):
     spec, batch = env.spec, env.start([0], 4, agent_rewards=True)
     first = batch.reset()

@@ -59,6 +59,7 @@ def test_training_and_a_saved_policy_read_the_same_row(scripted, space, value, r
         (Box(0, 9, (1,), int), [0.5], "outside the whole numbers"),
         (Box(0, 9, (1,), int), [256], "outside the whole numbers"),
         (Box(0, 9, (1,), int), [-1], "outside the whole numbers"),
+        (Box(0, 1, (1,), int), [2], "outside the whole numbers"),
         (Discrete(2), 2, "outside its space"),
         (Discrete(2), -1, "outside its space"),
         (Discrete(2), np.nan, "outside its space"),

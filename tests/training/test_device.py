@@ -17,6 +17,7 @@ CASES = [
     *((name, {}) for name in ENVIRONMENTS),
     *(("deadliest_catch", {"mixer": name}) for name in MIXERS),
     ("deadliest_catch", {"recurrent": True, "td_lambda": 0.5, "subteam_rewards": True}),
+    ({"name": "deadliest_catch", "boats": 64}, {"batch_size": 8}),  # A packed replay.
     ("two_step", {"transform": "exp", "two_headed": True}),
 ]
 
