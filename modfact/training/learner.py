@@ -59,8 +59,9 @@ class Learner:
         observations, batch = sample.frame.observations, sample.valid.shape[2]
         dense = self.config.recurrent or observations.is_floating_point()
         # Each pass pays for a gradient of every weight, so a large mixer gets longer ones. A GRU
-        # keeps too much for each row to afford them.
-        most = max(_ROWS_AT_ONCE, 0 if self.config.recurrent else self.weights.numel() // 6)
+        # keeps so much for each row that it gets shorter ones.
+        most = max(_ROWS_AT_ONCE, self.weights.numel() // 6)
+        most = _ROWS_AT_ONCE // 2 if self.config.recurrent else most
         passes = -(-observations[..., 0].numel() // most) if dense and self.merge else 1
         size = -(-batch // passes)
         share = (sample.valid / sample.valid.sum((1, 2), keepdim=True))[..., None]
