@@ -2,6 +2,7 @@ name: Modular against global on a tangled fleet
 description: >
   Eight boats of three, whose lines tangle with their neighbours', so the coordination hypergraph
   is connected. The modular arm cuts it into the closest subteams; the global arms keep it whole.
+  No arm is tuned here. In the study, longer exploration brings the global arms much closer.
 env: {name: deadliest_catch, boats: 8, tangle: 0.5}
 steps: 60000
 seeds: 4

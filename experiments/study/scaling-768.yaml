@@ -13,3 +13,5 @@ arms:
   global-qtran: {mixer: qtran, subteams: global}
   global-qmix: {mixer: qmix, subteams: global}
   vdn: {mixer: vdn, subteams: global}
+  global-qmix-exploring: {mixer: qmix, subteams: global, epsilon_share: 0.8}
+  vdn-exploring: {mixer: vdn, subteams: global, epsilon_share: 0.8}

@@ -1,5 +1,4 @@
 name: The best global arms at 192 agents, with four times the steps
-description: Their learning rate is the default, which tuning chose for them in `scaling`.
 env: {name: deadliest_catch, boats: 64}
 steps: 400000
 seeds: 10
@@ -8,3 +7,4 @@ eval_episodes: 64
 arms:
   vdn: {mixer: vdn, subteams: global}
   global-qmix: {mixer: qmix, subteams: global}
+  vdn-exploring: {mixer: vdn, subteams: global, epsilon_share: 0.8}
