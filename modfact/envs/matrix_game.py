@@ -118,9 +118,8 @@ class MatrixGame(Simulator):
         return Outcome(world, None, self.tables.take(cells.add_(self.offsets)))
 
     def terms(self, states: int, rng: np.random.Generator) -> tuple[list[Term], NDArray[Any]]:
-        return list(map(Term, self.scopes, self.tables.numpy(), strict=True)), np.zeros(
-            1, dtype=int
-        )
+        terms = list(map(Term, self.scopes, self.tables.numpy(), strict=True))
+        return terms, np.zeros(1, dtype=int)
 
     @property
     def optimum(self) -> float:

@@ -119,7 +119,7 @@ class Simulator(Environment):
 
     def observation_spaces(self) -> Mapping[Agent, Space[Any]]:
         shape = (self.spec.observation_size,)
-        if self.spec.observation_dtype == torch.uint8:
+        if "observations" in self.spec.binary:
             return dict.fromkeys(self.spec.agents, Box(0, 1, shape, np.uint8))
         return dict.fromkeys(self.spec.agents, Box(-np.inf, np.inf, shape, np.float32))
 

@@ -60,8 +60,10 @@ class Learner:
         dense = self.config.recurrent or observations.is_floating_point()
         # Each pass pays for a gradient of every weight, so a large mixer gets longer ones. A GRU
         # keeps so much for each row that it gets shorter ones.
-        most = max(_ROWS_AT_ONCE, self.weights.numel() // 6)
-        most = _ROWS_AT_ONCE // 2 if self.config.recurrent else most
+        if self.config.recurrent:
+            most = _ROWS_AT_ONCE // 2
+        else:
+            most = max(_ROWS_AT_ONCE, self.weights.numel() // 6)
         passes = -(-observations[..., 0].numel() // most) if dense and self.merge else 1
         size = -(-batch // passes)
         share = (sample.valid / sample.valid.sum((1, 2), keepdim=True))[..., None]
