@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
+from modfact.envs.arrays import Array, join, joined_rows, library, look_up, whole
 from modfact.envs.protocol import Frame, Spec
 from modfact.envs.simulator import (
     MAX_AGENTS,
@@ -97,36 +97,36 @@ class DeadliestCatch(Simulator):
         self.boat_states = one_hots(SEAS, FILLS)
         self.places = torch.arange(crew)
 
-    def initial(self, noise: Tensor) -> tuple[Tensor, Frame]:
+    def initial(self, noise: Array) -> tuple[Array, Frame]:
         """The world [batch, boats] is each boat's sea * FILLS + fill."""
         world = roll(noise[:, : self.boats], STATES)
         return world, self._show(world, noise)
 
-    def advance(self, world: Tensor, actions: Tensor, noise: Tensor, clock: Tensor) -> Outcome:
-        crew = self.crew
-        tally = self.tallies.take(actions).view(-1, self.boats, crew).sum(2)
-        case = tally.add_(world, alpha=(crew + 1) ** 2)
+    def advance(self, world: Array, actions: Array, noise: Array, clock: Array) -> Outcome:
+        crew, tallies = self.crew, self.tallies.take(actions)
+        case = world * (crew + 1) ** 2
+        for place in range(crew):
+            case += tallies[:, place::crew]
         payoffs = self.rewards.take(case)
         if self.tangle:
             facing = actions[:, crew - 1 : -1 : crew] + actions[:, crew::crew]
-            payoffs = torch.cat([payoffs, self.tangles.take(facing)], 1)
-        throws = roll(noise[:, : self.boats] if self.fog else noise, FACES)
-        world = self.moves.take(throws.add_(case, alpha=FACES))
+            payoffs = join([payoffs, self.tangles.take(facing)])
+        world = self.moves.take(case * FACES + roll(noise[:, : self.boats], FACES))
         return Outcome(world, self._show(world, noise), payoffs)
 
-    def _show(self, world: Tensor, noise: Tensor) -> Frame:
+    def _show(self, world: Array, noise: Array) -> Frame:
         if self.fog:
-            draws = noise[:, self.boats :].view(-1, self.boats, self.crew)
+            draws = noise[:, self.boats :].reshape(-1, self.boats, self.crew)
             true = world[..., None]
             # A draw below `fog` is still uniform there, so it also picks the false reading.
-            false = (draws * (SEAS / self.fog)).clamp_(max=SEAS - 1).long() * FILLS + true % FILLS
-            seen = torch.where(draws < self.fog, false, true)
-            sights = torch.embedding(self.agent_sights, self.places.add(seen, alpha=self.crew))
+            false = whole((draws * (SEAS / self.fog)).clip(max=SEAS - 1)) * FILLS + true % FILLS
+            seen = library(world).where(draws < self.fog, false, true)
+            sights = look_up(self.agent_sights, seen * self.crew + self.places)
         else:
-            sights = torch.embedding(self.crew_sights, world)
+            sights = look_up(self.crew_sights, world)
         return Frame(
-            sights.view(-1, self.boats * self.crew, self.spec.observation_size),
-            torch.embedding(self.boat_states, world).flatten(1),
+            sights.reshape(-1, self.boats * self.crew, self.spec.observation_size),
+            joined_rows(self.boat_states, world),
         )
 
     def terms(self, states: int, rng: np.random.Generator) -> tuple[list[Term], NDArray[Any]]:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
+from modfact.envs.arrays import Array, as_tensor, filled, join, joined_rows, library, look_up, whole
 from modfact.envs.protocol import Frame, Spec
 from modfact.envs.simulator import (
     MAX_AGENTS,
@@ -102,52 +102,48 @@ class FirefightingGraph(Simulator):
 
         self.moves = torch.from_numpy(die_faces(house_moves(levels), FACES))
         self.costs = -torch.arange(levels, dtype=torch.float64) + 0.0
-        # How far along `moves` a neighbour of each level, and a firefighter, carry a house.
+        # How far along `moves` a neighbour of each level carries a house.
         self.neighbour_strides = (torch.arange(levels) > 0) * 3 * FACES
-        self.visit_stride = torch.tensor(FACES)
-        self.left_houses = torch.arange(agents)
         self.flame_chances = torch.tensor([FLAMES[min(level, 2)] for level in range(levels)])
         self.bits = one_hots(2)
         self.house_states = one_hots(levels)
         self.pair_sights = one_hots(levels, levels).to(spec.observation_dtype)
         self.times = torch.eye(times + 1, times, dtype=torch.uint8)
 
-    def initial(self, noise: Tensor) -> tuple[Tensor, Frame]:
+    def initial(self, noise: Array) -> tuple[Array, Frame]:
         """The world [batch, houses] is each house's level."""
         world = roll(noise[:, : self.agents + 1], self.levels)
         if self.observe != "flames":
             return world, self._show_levels(world, noise)
-        nothing = self.bits.new_zeros(len(world), self.agents, 2)
-        return world, Frame(nothing, self._timed_state(world, world.new_zeros(len(world))))
+        nothing = look_up(self.bits * 0, filled(noise, self.agents, 0))
+        return world, Frame(nothing, self._timed_state(world, filled(noise, 1, 0)[:, 0]))
 
-    def advance(self, world: Tensor, actions: Tensor, noise: Tensor, clock: Tensor) -> Outcome:
+    def advance(self, world: Array, actions: Array, noise: Array, clock: Array) -> Outcome:
         houses = self.agents + 1
-        visited = actions + self.left_houses
-        case = roll(noise if self.observe == "levels" else noise[:, :houses], FACES)
-        burning = torch.constant_pad_nd(self.neighbour_strides.take(world), (1, 1))
-        case.add_(world, alpha=9 * FACES).add_(burning[:, :-2]).add_(burning[:, 2:])
-        case.scatter_add_(1, visited, self.visit_stride.expand_as(visited))
+        burning, going_right = self.neighbour_strides.take(world), actions * FACES
+        case = roll(noise[:, :houses], FACES) + world * (9 * FACES)
+        case[:, 1:] += burning[:, :-1] + going_right
+        case[:, :-1] += burning[:, 1:] + (FACES - going_right)
         world = self.moves.take(case)
         if self.observe == "flames":
-            seen = noise[:, houses:] < self.flame_chances.take(world.gather(1, visited))
-            frame = Frame(torch.embedding(self.bits, seen.long()), self._timed_state(world, clock))
+            visited = library(world).where(actions == 0, world[:, :-1], world[:, 1:])
+            seen = whole(noise[:, houses:] < self.flame_chances.take(visited))
+            frame = Frame(look_up(self.bits, seen), self._timed_state(world, clock))
         else:
             frame = self._show_levels(world, noise)
         return Outcome(world, frame, self.costs.take(world))
 
-    def _timed_state(self, world: Tensor, clock: Tensor) -> Tensor:
-        houses = torch.embedding(self.house_states, world).flatten(1)
-        return torch.cat([torch.embedding(self.times, clock), houses], 1)
+    def _timed_state(self, world: Array, clock: Array) -> Array:
+        return join([look_up(self.times, clock), joined_rows(self.house_states, world)])
 
-    def _show_levels(self, world: Tensor, noise: Tensor) -> Frame:
-        sights = torch.embedding(
-            self.pair_sights, world[:, 1:].add(world[:, :-1], alpha=self.levels)
-        )
+    def _show_levels(self, world: Array, noise: Array) -> Frame:
+        sights = look_up(self.pair_sights, world[:, :-1] * self.levels + world[:, 1:])
         if self.observe == "noisy_levels":
             # Just inside (-1, 1), where the inverse error function is finite.
-            centred = (noise[:, self.agents + 1 :] - 0.5).mul_(2 - 1e-6)
-            sights.add_(centred.erfinv_().view_as(sights), alpha=SIGHT_NOISE * math.sqrt(2))
-        return Frame(sights, torch.embedding(self.house_states, world).flatten(1))
+            errors = (noise[:, self.agents + 1 :] - 0.5) * (2 - 1e-6)
+            as_tensor(errors).erfinv_()
+            sights += errors.reshape(sights.shape) * (SIGHT_NOISE * math.sqrt(2))
+        return Frame(sights, joined_rows(self.house_states, world))
 
     def terms(self, states: int, rng: np.random.Generator) -> tuple[list[Term], NDArray[Any]]:
         worlds = rng.integers(self.levels, size=(states, self.agents + 1))

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
+from modfact.envs.arrays import Array, for_each, joined_rows, look_up, tally
 from modfact.envs.protocol import Frame, Spec
 from modfact.envs.simulator import (
     MAX_GRAPH_ENTRIES,
@@ -141,7 +141,6 @@ class GeneralizedFirefighting(Simulator):
         self.house_states = one_hots(levels)
         visitors = np.arange(max(map(len, scopes)) + 1)
         self.costs = torch.from_numpy(np.outer(DAMPING**visitors, -np.arange(levels)))
-        self.visit_stride = torch.tensor(levels)
 
     def _lay_out(self) -> list[list[int]]:
         """Resolve the sizes, and return each agent's houses."""
@@ -162,26 +161,23 @@ class GeneralizedFirefighting(Simulator):
         self.houses = self.houses or 1 + max(map(max, layout))
         return layout
 
-    def initial(self, noise: Tensor) -> tuple[Tensor, Frame]:
+    def initial(self, noise: Array) -> tuple[Array, Frame]:
         """The world [batch, houses] is each house's level."""
         world = roll(noise[:, : self.houses], self.levels)
         throws = roll(noise[:, self.houses :], FACES)
-        readings = self.readings.take(throws.add_(world.index_select(1, self.watched), alpha=FACES))
-        sights = torch.embedding(self.house_states, readings)
-        available = None
+        readings = self.readings.take(throws + world[:, self.watched] * FACES)
+        sights = look_up(self.house_states, readings)
         if self.available is not None:
             sights *= self.real_sights
-            available = self.available.expand(len(world), -1, -1)
         return world, Frame(
-            sights.view(len(world), -1, self.spec.observation_size),
-            torch.embedding(self.house_states, world).flatten(1),
-            available,
+            sights.reshape(len(world), -1, self.spec.observation_size),
+            joined_rows(self.house_states, world),
+            for_each(self.available, world),
         )
 
-    def advance(self, world: Tensor, actions: Tensor, noise: Tensor, clock: Tensor) -> Outcome:
-        visited = self.targets.take(actions + self.first_targets)
-        cases = world.scatter_add(1, visited, self.visit_stride.expand_as(visited))
-        return Outcome(world, None, self.costs.take(cases))
+    def advance(self, world: Array, actions: Array, noise: Array, clock: Array) -> Outcome:
+        visitors = tally(self.targets.take(actions + self.first_targets), world.shape[1])
+        return Outcome(world, None, self.costs.take(visitors * self.levels + world))
 
     def _left_burning(self, house: int) -> NDArray[np.float64]:
         """The share of a house's fire that each joint action of its agents leaves."""

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
+from modfact.envs.arrays import Array, filled, join, joined_rows, library, look_up, tally, whole
 from modfact.envs.protocol import Frame, Spec
 from modfact.envs.simulator import (
     MAX_AGENTS,
@@ -82,41 +82,40 @@ class Hallway(Simulator):
         flags = torch.from_numpy(active[..., 0].reshape(-1, 1)).byte()
         self.sights = torch.cat([self.place_states.repeat(4, 1), flags], 1)
         self.sizes = torch.tensor(sizes)
+        self.prices = torch.tensor([*[1] * len(sizes), -self.clash], dtype=torch.float64)
         self.times = torch.eye(times + 1, times, dtype=torch.uint8)
 
-    def initial(self, noise: Tensor) -> tuple[Tensor, Frame]:
+    def initial(self, noise: Array) -> tuple[Array, Frame]:
         """The world [batch, agents + groups] is the positions, then each group's status."""
-        position = roll(noise, self.length).add_(1)
-        status = position.new_zeros(len(noise), len(self.groups))
-        return torch.cat([position, status], 1), self._show(position, status, status[:, 0])
+        position, status = roll(noise, self.length) + 1, filled(noise, len(self.groups), OPEN)
+        return join([position, status]), self._show(position, status, filled(noise, 1, 0)[:, 0])
 
-    def advance(self, world: Tensor, actions: Tensor, noise: Tensor, clock: Tensor) -> Outcome:
+    def advance(self, world: Array, actions: Array, noise: Array, clock: Array) -> Outcome:
         position, status = world[:, : self.agents], world[:, self.agents :]
-        position = self.moves.take(actions.add(self._cases(position, status), alpha=3))
-        arrived = torch.zeros_like(status).index_add_(1, self.group_of, (position == 0).long())
-        arrived *= status == OPEN
+        position = self.moves.take(actions + 3 * self._cases(position, status))
+        where, groups = library(world).where, len(self.groups)
+        # Those still on their way count towards one more group.
+        arrived = tally(where(position == 0, self.group_of, groups), groups + 1)[:, :groups]
+        arrived = arrived * (status == OPEN)
         won = arrived == self.sizes
-        winners = won.sum(1, keepdim=True)
+        winners = won.sum(1)[:, None]
         clashing = winners > 1
-        verdict = torch.where(won, torch.where(clashing, CLASHED, WON), FAILED)
-        status = torch.where(arrived > 0, verdict, status)
-        payoffs = torch.cat([won, winners * clashing], 1).double()
-        payoffs[:, -1] *= -self.clash
+        status = where(arrived > 0, where(won, where(clashing, CLASHED, WON), FAILED), status)
+        payoffs = join([whole(won), winners * clashing]) * self.prices
         ended = (status == WON).all(1) | (status == FAILED).all(1)
         frame = self._show(position, status, clock)
-        return Outcome(torch.cat([position, status], 1), frame, payoffs, ended)
+        return Outcome(join([position, status]), frame, payoffs, ended)
 
-    def _cases(self, position: Tensor, status: Tensor) -> Tensor:
-        return position.add(status.index_select(1, self.group_of), alpha=self.length + 1)
+    def _cases(self, position: Array, status: Array) -> Array:
+        return position + (status * (self.length + 1))[:, self.group_of]
 
-    def _show(self, position: Tensor, status: Tensor, clock: Tensor) -> Frame:
+    def _show(self, position: Array, status: Array, clock: Array) -> Frame:
         state = [
-            torch.embedding(self.times, clock),
-            torch.embedding(self.place_states, position).flatten(1),
-            torch.embedding(self.group_states, status).flatten(1),
+            look_up(self.times, clock),
+            joined_rows(self.place_states, position),
+            joined_rows(self.group_states, status),
         ]
-        sights = torch.embedding(self.sights, self._cases(position, status))
-        return Frame(sights, torch.cat(state, 1))
+        return Frame(look_up(self.sights, self._cases(position, status)), join(state))
 
     def terms(self, states: int, rng: np.random.Generator) -> tuple[list[Term], NDArray[Any]]:
         # The first state has everyone at the door, where every group can win.

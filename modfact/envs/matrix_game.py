@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
+from modfact.envs.arrays import Array, filled, for_each, look_up
 from modfact.envs.protocol import Frame, Spec
 from modfact.envs.simulator import (
     MAX_AGENTS,
@@ -88,7 +88,8 @@ class MatrixGame(Simulator):
         order = rng.permutation if self.shuffle else np.arange
         tables = [table[np.ix_(*map(order, table.shape))] for _ in range(copies)]
         self.tables = torch.from_numpy(np.ascontiguousarray(tables))
-        self.strides = torch.tensor(self.tables.stride()[1:])
+        self.strides = self.tables.stride()[1:]
+        self.sights = torch.ones(len(spec.agents), 1, dtype=torch.uint8)
         self.offsets = torch.arange(copies) * table.size
 
     def _table(self) -> NDArray[np.float64]:
@@ -106,16 +107,17 @@ class MatrixGame(Simulator):
         self.game = self.game.upper()
         return np.array(GAMES[self.game], dtype=np.float64)
 
-    def initial(self, noise: Tensor) -> tuple[Tensor, Frame]:
+    def initial(self, noise: Array) -> tuple[Array, Frame]:
         """The world and the state [batch, 1] are the constant 1 that every agent sees."""
-        size = len(noise)
-        world = noise.new_ones((size, 1), dtype=torch.uint8)
-        available = None if self.available is None else self.available.expand(size, -1, -1)
-        return world, Frame(world.new_ones(size, len(self.spec.agents), 1), world, available)
+        sights = for_each(self.sights, noise)
+        world = look_up(self.sights, filled(noise, 1, 0)[:, 0])
+        return world, Frame(sights, world, for_each(self.available, noise))
 
-    def advance(self, world: Tensor, actions: Tensor, noise: Tensor, clock: Tensor) -> Outcome:
-        cells = (actions.reshape(len(world), self.copies, -1) * self.strides).sum(2)
-        return Outcome(world, None, self.tables.take(cells.add_(self.offsets)))
+    def advance(self, world: Array, actions: Array, noise: Array, clock: Array) -> Outcome:
+        cells = self.offsets
+        for player, stride in enumerate(self.strides):
+            cells = cells + actions[:, player :: len(self.strides)] * stride
+        return Outcome(world, None, self.tables.take(cells))
 
     def terms(self, states: int, rng: np.random.Generator) -> tuple[list[Term], NDArray[Any]]:
         terms = list(map(Term, self.scopes, self.tables.numpy(), strict=True))

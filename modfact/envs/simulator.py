@@ -12,6 +12,7 @@ from gymnasium.spaces import Box, Discrete, Space
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
+from modfact.envs.arrays import Array, as_tensor, library, native, whole
 from modfact.envs.protocol import Batch, Environment, Frame, Spec, Step
 from modfact.envs.streams import Streams, derive_seed
 from modfact.errors import check_int
@@ -28,12 +29,12 @@ MAX_GRAPH_ENTRIES = 20_000_000
 class Outcome(NamedTuple):
     """What the rules make of one joint action in each environment."""
 
-    world: Tensor
+    world: Array
     frame: Frame | None
     """None if nothing changed."""
-    payoffs: Tensor
+    payoffs: Array
     """[batch, scopes] float64, adding up to the team reward."""
-    terminated: Tensor | None = None
+    terminated: Array | None = None
     """[batch] bool, where the rules end an episode before its horizon."""
 
 
@@ -50,7 +51,7 @@ class Simulator(Environment):
     """Rules as pure functions of a `world` [batch, ...] and of uniform noise.
 
     A subclass's fields are its parameters. Its tensor attributes are lookup tables, which follow
-    a batch to its device.
+    a batch to its device. The rules must work on NumPy arrays and tensors alike.
     """
 
     name: ClassVar[str]
@@ -75,11 +76,11 @@ class Simulator(Environment):
         self.horizon_terminates = horizon_terminates
 
     @abstractmethod
-    def initial(self, noise: Tensor) -> tuple[Tensor, Frame]:
+    def initial(self, noise: Array) -> tuple[Array, Frame]:
         """A first world and its frame, from `noise` [batch, reset_noise]."""
 
     @abstractmethod
-    def advance(self, world: Tensor, actions: Tensor, noise: Tensor, clock: Tensor) -> Outcome:
+    def advance(self, world: Array, actions: Array, noise: Array, clock: Array) -> Outcome:
         """One step, from `noise` [batch, step_noise]. `clock` [batch] is 1 on the first."""
 
     @abstractmethod
@@ -111,7 +112,7 @@ class Simulator(Environment):
         """The same rules, with their tables on `device`."""
         moved = copy.copy(self)
         tables = {name: each for name, each in vars(self).items() if isinstance(each, Tensor)}
-        vars(moved).update({name: table.to(device) for name, table in tables.items()})
+        vars(moved).update({name: native(table.to(device)) for name, table in tables.items()})
         return moved
 
     def describe(self) -> dict[str, Any]:
@@ -130,6 +131,9 @@ class Simulator(Environment):
 class SimulatorBatch(Batch):
     """Many episodes under one Simulator's rules."""
 
+    world: Array
+    frame: Frame
+
     def __init__(
         self,
         rules: Simulator,
@@ -141,12 +145,10 @@ class SimulatorBatch(Batch):
         self.rules, self.device = rules, device
         self.streams = Streams([derive_seed(seed, "world") for seed in seeds], copies, device)
         size = len(seeds) * copies
-        self.clock = torch.zeros(size, dtype=torch.int64, device=device)
+        self.clock = native(torch.zeros(size, dtype=torch.int64, device=device))
         self.never = torch.zeros(size, dtype=torch.bool, device=device)
-        self.no_noise = torch.zeros((size, 0), device=device)
-        # A tensor, because comparing with a Python number builds one at every call.
-        self.horizon = torch.tensor(rules.spec.horizon, device=device)
-        self.world, self.frame = rules.initial(self.no_noise.new_zeros(size, rules.reset_noise))
+        self.no_noise = native(torch.zeros((size, 0), device=device))
+        self._begin(native(torch.zeros((size, rules.reset_noise), device=device)))
         self.split = RewardSplit(rules, device) if agent_rewards else None
 
     def reset(self, where: Tensor | None = None) -> Frame:
@@ -157,45 +159,50 @@ class SimulatorBatch(Batch):
                 where = None
             else:
                 wanted = where.view(-1, self.streams.rows).any(1).tolist()
-        width = self.rules.reset_noise
-        noise = self.streams.uniform(width, wanted=wanted) if width else self.no_noise
-        world, frame = self.rules.initial(noise)
-        if where is None:
-            self.world, self.frame, self.clock = world, frame, torch.zeros_like(self.clock)
-        else:
-            self.world = _choose(where, world, self.world)
-            self.clock = self.clock.masked_fill(where, 0)
-            self.frame = frame._replace(
-                observations=_choose(where, frame.observations, self.frame.observations),
-                state=_choose(where, frame.state, self.frame.state),
+        world, frame, clock = self.world, self.frame, self.clock
+        self._begin(self._noise(self.rules.reset_noise, wanted))
+        if where is not None:
+            self.world = _choose(native(where), self.world, world)
+            self.clock = _choose(native(where), self.clock, clock)
+            self.frame = self.frame._replace(
+                observations=_choose(where, self.frame.observations, frame.observations),
+                state=_choose(where, self.frame.state, frame.state),
             )
         return self.frame
 
     def step(self, actions: Tensor) -> Step:
-        rules = self.rules
-        noise = self.streams.uniform(rules.step_noise) if rules.step_noise else self.no_noise
-        self.clock = self.clock + 1
-        self.world, frame, payoffs, ended = rules.advance(self.world, actions, noise, self.clock)
-        self.frame = frame or self.frame
-        late = self.clock >= self.horizon
+        rules, noise, self.clock = self.rules, self._noise(self.rules.step_noise), self.clock + 1
+        outcome = rules.advance(self.world, native(actions), noise, self.clock)
+        self.world, frame, payoffs, ended = outcome
+        self.frame = Frame._make(map(as_tensor, frame)) if frame else self.frame
+        late = self.clock >= rules.spec.horizon
         if rules.horizon_terminates:
             terminated, truncated = (late if ended is None else late | ended), self.never
         elif ended is None:
             terminated, truncated = self.never, late
         else:
             terminated, truncated = ended, late & ~ended
-        shares = self.split(payoffs) if self.split else None
-        return Step(self.frame, payoffs.sum(1), terminated, truncated, shares)
+        shares = self.split(as_tensor(payoffs)) if self.split else None
+        reward = as_tensor(payoffs.sum(1))
+        return Step(self.frame, reward, as_tensor(terminated), as_tensor(truncated), shares)
 
     def state_dict(self) -> dict[str, Tensor]:
-        saved = {"world": self.world, "clock": self.clock, "random": self.streams.get_state()}
+        saved = {"world": as_tensor(self.world), "clock": as_tensor(self.clock)}
         saved |= {name: part for name, part in self.frame._asdict().items() if part is not None}
+        saved["random"] = self.streams.get_state()
         return {name: t.clone(memory_format=torch.contiguous_format) for name, t in saved.items()}
 
     def load_state_dict(self, saved: Mapping[str, Tensor]) -> None:
         self.streams.set_state(saved["random"])
-        self.world, self.clock = saved["world"].to(self.device), saved["clock"].to(self.device)
+        self.world, self.clock = (native(saved[n].to(self.device)) for n in ("world", "clock"))
         self.frame = Frame(**{n: saved[n].to(self.device) for n in Frame._fields if n in saved})
+
+    def _begin(self, noise: Array) -> None:
+        self.world, frame = self.rules.initial(noise)
+        self.frame, self.clock = Frame._make(map(as_tensor, frame)), self.clock * 0
+
+    def _noise(self, width: int, wanted: Sequence[bool] | None = None) -> Array:
+        return native(self.streams.uniform(width, wanted=wanted)) if width else self.no_noise
 
 
 class RewardSplit:
@@ -219,8 +226,8 @@ class RewardSplit:
         return own.sum(2) + (payoffs @ self.common)[:, None]
 
 
-def _choose(where: Tensor, new: Any, old: Any) -> Tensor:
-    return torch.where(where.view(-1, *[1] * (new.ndim - 1)), new, old)
+def _choose(where: Array, new: Array, old: Array) -> Array:
+    return library(where).where(where.reshape(-1, *[1] * (new.ndim - 1)), new, old)
 
 
 def padded(rows: Sequence[Sequence[int]], fill: int) -> Tensor:
@@ -265,9 +272,9 @@ def die_faces(probabilities: ArrayLike, faces: int) -> NDArray[np.int64]:
     return (edges[..., None, :] <= np.arange(faces)[:, None]).sum(-1)
 
 
-def roll(noise: Tensor, faces: int) -> Tensor:
+def roll(noise: Array, faces: int) -> Array:
     """Uniform noise as throws of a die numbered from 0."""
-    return (noise * faces).long()
+    return whole(noise * faces)
 
 
 def legal_actions(counts: Sequence[int]) -> Tensor | None:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
+from modfact.envs.arrays import Array, filled, join, joined_rows, look_up
 from modfact.envs.protocol import Frame, Spec
 from modfact.envs.simulator import (
     MAX_AGENTS,
@@ -93,25 +93,25 @@ class SysAdmin(Simulator):
         self.expected_pay = pay[..., 0, 1] * chances[..., 1]
         self.statuses = torch.arange(9) // 3
         self.sights = one_hots(3, 3, *[3] * len(sides))
+        self.own_states = self.sights[:, :6].contiguous()
 
-    def initial(self, noise: Tensor) -> tuple[Tensor, Frame]:
+    def initial(self, noise: Array) -> tuple[Array, Frame]:
         """The world [batch, agents] numbers each machine's (status, load, neighbours' statuses)."""
-        world = self.following.new_zeros(len(noise), self.agents)
+        world = filled(noise, self.agents, 0)
         return world, self._show(world)
 
-    def advance(self, world: Tensor, actions: Tensor, noise: Tensor, clock: Tensor) -> Outcome:
-        case = actions.add(world, alpha=2)
-        moved = noise.view(*world.shape, 2) < torch.embedding(self.chances, case)
-        case.mul_(4).add_(moved[..., 0], alpha=2).add_(moved[..., 1])
+    def advance(self, world: Array, actions: Array, noise: Array, clock: Array) -> Outcome:
+        case = 2 * world + actions
+        moved = noise.reshape(*world.shape, 2) < look_up(self.chances, case)
+        case = 2 * (2 * case + moved[..., 0]) + moved[..., 1]
         world = self.following.take(case)
         status = self.statuses.take(world)
         for side in NETWORKS[self.network]:
-            world = status.roll(-side, 1).add_(world, alpha=3)
+            world = 3 * world + join([status[:, side:], status[:, :side]])
         return Outcome(world, self._show(world), self.pay.take(case))
 
-    def _show(self, world: Tensor) -> Frame:
-        sights = torch.embedding(self.sights, world)
-        return Frame(sights, sights[..., :6].flatten(1))
+    def _show(self, world: Array) -> Frame:
+        return Frame(look_up(self.sights, world), joined_rows(self.own_states, world))
 
     def terms(self, states: int, rng: np.random.Generator) -> tuple[list[Term], NDArray[Any]]:
         worlds = rng.integers(9, size=(states, self.agents))

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
+from modfact.envs.arrays import Array, filled, join, joined_rows, look_up
 from modfact.envs.matrix_game import check_table
 from modfact.envs.protocol import Frame, Spec
 from modfact.envs.simulator import Outcome, Simulator, Term, numbered, one_hots, roll
@@ -47,24 +47,23 @@ class TwoStep(Simulator):
         self.tables = torch.tensor([[[0, 0], [0, 0]], self.safe, self.risky], dtype=torch.float64)
         self.moves = torch.tensor([[SAFE, RISKY], [SAFE, SAFE], [RISKY, RISKY]])
         self.luck = torch.tensor([[0, 0], [0, 0], [-self.noise, self.noise]], dtype=torch.float64)
-        self.sights = one_hots(3).repeat(1, 2)
+        self.sights = one_hots(3)
 
-    def initial(self, noise: Tensor) -> tuple[Tensor, Frame]:
+    def initial(self, noise: Array) -> tuple[Array, Frame]:
         """The world [batch, 1] is FIRST, SAFE or RISKY."""
-        world = self.moves.new_full((len(noise), 1), FIRST)
+        world = filled(noise, 1, FIRST)
         return world, self._show(world)
 
-    def advance(self, world: Tensor, actions: Tensor, noise: Tensor, clock: Tensor) -> Outcome:
-        row = actions[:, :1].add(world, alpha=2)
-        payoffs = self.tables.take(actions[:, 1:].add(row, alpha=2))
+    def advance(self, world: Array, actions: Array, noise: Array, clock: Array) -> Outcome:
+        row = 2 * world + actions[:, :1]
+        payoffs = self.tables.take(2 * row + actions[:, 1:])
         if self.noise:
-            payoffs += self.luck.take(roll(noise, 2).add_(world, alpha=2))
+            payoffs += self.luck.take(2 * world + roll(noise, 2))
         world = self.moves.take(row)
         return Outcome(world, self._show(world), payoffs)
 
-    def _show(self, world: Tensor) -> Frame:
-        sights = torch.embedding(self.sights, world).view(-1, 2, 3)
-        return Frame(sights, sights[:, 0].contiguous())
+    def _show(self, world: Array) -> Frame:
+        return Frame(look_up(self.sights, join([world, world])), joined_rows(self.sights, world))
 
     def terms(self, states: int, rng: np.random.Generator) -> tuple[list[Term], NDArray[Any]]:
         return [Term((0, 1), self.tables.numpy())], np.arange(3)

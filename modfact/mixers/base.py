@@ -1,5 +1,6 @@
 """What every mixer is."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -50,9 +51,18 @@ class Mixer(nn.Module):
         return self(rows)
 
 
+class MLP(nn.Sequential):
+    """What `mlp` makes. Training knows it by its type, and runs its layers as one call."""
+
+
+def weights_of(layers: Iterable[nn.Module]) -> list[Tensor]:
+    """The weight and bias of each linear layer in turn, sooner than `parameters` finds them."""
+    return [each for layer in layers for each in layer._parameters.values() if each is not None]
+
+
 def mlp(*widths: int) -> nn.Module:
     """Linear layers from the first width to the last, with a ReLU between each two."""
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(widths):
         layers += [nn.Linear(inputs, outputs), nn.ReLU()]
-    return nn.Sequential(*layers[:-1]) if len(layers) > 2 else layers[0]
+    return MLP(*layers[:-1]) if len(layers) > 2 else layers[0]

@@ -4,8 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import elu
 
-from modfact.mixers.base import Mixer, Shape, mlp
-from modfact.mixers.monotonic import mix
+from modfact.kernels.floats import loops_suit
+from modfact.kernels.layers import is_wide_and_dense
+from modfact.kernels.qmix import qmix
+from modfact.mixers.base import Mixer, Shape, mlp, weights_of
 from modfact.mixers.rows import Rows
 
 
@@ -24,8 +26,12 @@ class QMIX(Mixer):
         self.second_bias = mlp(embedding, 1)
 
     def forward(self, rows: Rows) -> Tensor:
-        first, second, last, first_bias = self.from_state(rows.state).split(self.widths, -1)
+        state, parameters = rows.state, weights_of(self.children())
+        is_stacked = parameters[0].ndim == state.ndim == 3
+        if is_stacked and loops_suit(state) and not is_wide_and_dense(state):
+            return qmix(rows.chosen, state, self.widths, parameters)
+        first, second, last, first_bias = self.from_state(state).split(self.widths, -1)
         weights = self.first_weights(first.relu()).unflatten(-1, (self.shape.members, -1))
-        hidden = elu(mix(rows.chosen, weights) + first_bias)
+        hidden = elu((rows.chosen[..., None] * weights.abs()).sum(-2) + first_bias)
         mixed = torch.linalg.vecdot(hidden, self.second_weights(second.relu()).abs())
         return mixed + self.second_bias(last.relu()).squeeze(-1)

@@ -13,21 +13,13 @@ class AgentOutputs:
 
     Attributes:
         utilities: [copies, entries, actions].
+        features: [copies, entries, width] the last hidden layer.
         available: [copies, entries, actions] bool, or None if every action is.
     """
 
-    def __init__(
-        self, utilities: Tensor, features: Tensor | list[Tensor], available: Tensor | None
-    ) -> None:
-        """`features` may come in runs of entries, which are joined only if a mixer reads them."""
-        self.utilities, self._features, self.available = utilities, features, available
+    def __init__(self, utilities: Tensor, features: Tensor, available: Tensor | None) -> None:
+        self.utilities, self.features, self.available = utilities, features, available
         self.encodings: dict[nn.Module, Tensor] = {}
-
-    @property
-    def features(self) -> Tensor:
-        """[copies, entries, width] the last hidden layer."""
-        parts = self._features
-        return torch.cat(parts, 1) if isinstance(parts, list) else parts
 
     @cached_property
     def greedy(self) -> Tensor:

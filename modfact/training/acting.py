@@ -6,12 +6,15 @@ from contextlib import closing
 import torch
 from torch import Tensor
 
+from modfact.envs.arrays import Array, as_tensor, library, native, whole
 from modfact.envs.protocol import Environment, Frame, Spec
 from modfact.training.agents import Agents
 from modfact.training.known_inputs import KnownInputs
 
 # Agents that one evaluation plays at once.
 _AGENTS_AT_ONCE = 65_536
+# Margins for float32's range and rounding.
+_NEVER, _BELOW_ONE = 1e-30, 1 - 1e-6
 
 
 class Actor:
@@ -23,7 +26,7 @@ class Actor:
         device, architecture = agents.roles.device, agents.architecture
         self.recurrent = architecture.recurrent
         self.merge = merge is not None and device.type == "cpu"
-        self.counts = torch.tensor(architecture.action_counts, device=device)
+        self.counts = native(torch.tensor(architecture.action_counts, device=device).float())
         self.last_actions = torch.full((seeds * envs, len(self.counts)), -1, device=device)
         width = architecture.hidden if self.recurrent else 0
         self.memory = torch.zeros(seeds, envs * len(self.counts), width, device=device)
@@ -31,16 +34,18 @@ class Actor:
         if merge is not None and KnownInputs.suits(agents, merge):
             self.known = KnownInputs(agents, merge, seeds, envs)
 
-    @torch.inference_mode()
     def act(self, frame: Frame, epsilon: float = 0, draws: Tensor | None = None) -> Tensor:
         """[batch, agents] greedy actions, but a random legal one where `draws` < `epsilon`."""
-        actions = self._greedy(frame).view_as(self.last_actions)
-        if draws is not None and epsilon > 0:
+        actions = self._greedy(frame).reshape(self.last_actions.shape)
+        if draws is not None and epsilon > _NEVER:
             # Below epsilon a draw is still uniform, so it also picks the action.
-            actions = torch.where(draws < epsilon, self._legal(draws / epsilon, frame), actions)
+            uniform = native(draws)
+            explores = uniform < epsilon
+            chosen = self._legal(uniform * explores * (_BELOW_ONE / epsilon), frame)
+            actions = library(explores).where(explores, chosen, actions)
         if self.recurrent:
-            self.last_actions.copy_(actions)
-        return actions
+            native(self.last_actions)[...] = actions
+        return as_tensor(actions)
 
     def forget(self, where: Tensor) -> None:
         """Clear the memory in the environments [batch] that start a new episode."""
@@ -52,31 +57,29 @@ class Actor:
         if self.known is not None:
             self.known.results = None
 
-    def _greedy(self, frame: Frame) -> Tensor:
-        agents, memory = self.agents, self.memory if self.recurrent else None
-        found = self.known.find(frame.observations, self.last_actions) if self.known else None
-        if found is None:
-            masks = None if frame.available is None else frame.available.reshape(*self.shape, -1)
-            shown = Frame(frame.observations.reshape(*self.shape, -1), available=masks)
-            last_actions = self.last_actions.view(self.shape) if self.recurrent else None
-            inputs = agents.read(shown, last_actions, self.merge)
-            outputs = agents(inputs, memory)
-            if inputs.shares_outputs:
-                return outputs.greedy.take(inputs.outputs_index)
-        elif self.recurrent:
-            outputs = agents.outputs(agents.remember(found[0], found[1][None], memory), None)
-        else:
-            return found[0].take(found[1])
+    def _greedy(self, frame: Frame) -> Array:
+        found = self.known and self.known.greedy(frame.observations, self.last_actions, self.memory)
+        return native(self._evaluate(frame)) if found is None else found
+
+    @torch.inference_mode()
+    def _evaluate(self, frame: Frame) -> Tensor:
+        masks = None if frame.available is None else frame.available.reshape(*self.shape, -1)
+        shown = Frame(frame.observations.reshape(*self.shape, -1), available=masks)
+        last_actions = self.last_actions.view(self.shape) if self.recurrent else None
+        inputs = self.agents.read(shown, last_actions, self.merge)
+        outputs = self.agents(inputs, self.memory if self.recurrent else None)
+        if inputs.shares_outputs:
+            return outputs.greedy.take(inputs.outputs_index)
         if self.recurrent:
             self.memory.copy_(outputs.features)
         return outputs.greedy
 
-    def _legal(self, uniform: Tensor, frame: Frame) -> Tensor:
-        uniform = uniform.clamp_(max=1 - 1e-6)
+    def _legal(self, uniform: Array, frame: Frame) -> Array:
+        """The legal action that each of `uniform`, below 1, picks; 0 where none is legal."""
         if frame.available is None:
-            return (uniform * self.counts).long()
-        ranks = frame.available.cumsum(-1)
-        return (ranks > (uniform[..., None] * ranks[..., -1:])).max(-1).indices
+            return whole(uniform * self.counts)
+        ranks = native(frame.available).cumsum(-1)
+        return (ranks <= uniform[..., None] * ranks[..., -1:]).sum(-1) % ranks.shape[-1]
 
 
 def play(agents: Agents, environment: Environment, seeds: Sequence[int], episodes: int) -> Tensor:

@@ -7,15 +7,15 @@ import torch
 from torch import Tensor, nn
 
 from modfact.envs.protocol import Frame, Spec
+from modfact.kernels.distinct import flat_index, merge_rows, pick
+from modfact.kernels.gru import gru
+from modfact.kernels.layers import network
+from modfact.mixers.base import weights_of
 from modfact.mixers.rows import AgentOutputs
-from modfact.training.distinct import flat_index, merge_rows, pick
-from modfact.training.gru import gru
 from modfact.training.scaling import Standardiser
 
 # Fewer rows than this cost less to evaluate than to merge.
 _WORTH_MERGING = 400
-# This many rows' hidden layers stay in the CPU's cache from one layer to the next.
-_TILE_ROWS = 4096
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,15 +105,6 @@ class Agents(nn.Module):
 
     def forward(self, inputs: Inputs, memory: Tensor | None = None) -> AgentOutputs:
         """One entry for each of `inputs.outputs_index`. `memory` is the GRU's state so far."""
-        seeds, rows, _ = inputs.observations.shape
-        agents, plain = len(self.roles), inputs.roles is None and inputs.last_actions is None
-        tile = agents * max(1, _TILE_ROWS // (seeds * agents))
-        if plain and inputs.observations.is_cpu and rows > 2 * tile:
-            parts, utilities = [], []
-            for observations in inputs.observations.split(tile, 1):
-                parts.append(self.encode(observations, None, None))
-                utilities.append(self.utilities(parts[-1]))
-            return AgentOutputs(torch.cat(utilities, 1), parts, inputs.available)
         features = self.encode(inputs.observations, inputs.roles, inputs.last_actions)
         if inputs.last_actions is not None:
             index = inputs.every_row if inputs.index is None else inputs.index
@@ -124,16 +115,14 @@ class Agents(nn.Module):
         self, observations: Tensor, roles: Tensor | None, last_actions: Tensor | None
     ) -> Tensor:
         """[seeds, entries, width] all that needs no memory: features, or a GRU's input gates."""
-        hidden = self.observed(observations)
-        if roles is None:
-            hidden = hidden.unflatten(1, (-1, len(self.roles)))
-            hidden = hidden + self.role.weight.index_select(1, self.roles)[:, None]
-        else:
-            hidden = hidden.add_(self.role(roles))
-        if last_actions is None:
-            return self.middle(hidden.relu_().flatten(1, -2)).relu_()
-        hidden = hidden.add_(self.last_action(last_actions).view_as(hidden))
-        return self.middle(hidden.relu_().flatten(1, -2))
+        # A role's lookup is a bias: for each entry, or for each agent of the teams in turn.
+        bias = self.role.weight.index_select(1, self.roles) if roles is None else self.role(roles)
+        bias = bias + self.observed.bias
+        if last_actions is not None:
+            last = self.last_action(last_actions).unflatten(1, (-1, bias.shape[1]))
+            bias = last.add_(bias[:, None]).flatten(1, 2)
+        parameters = [self.observed.weight, bias, *weights_of([self.middle])]
+        return network(observations, parameters, rectify=last_actions is None)
 
     def remember(self, gates: Tensor, index: Tensor, memory: Tensor | None) -> Tensor:
         """[seeds, time * rows, hidden] features, for `index` [time, seeds * rows] into `gates`."""

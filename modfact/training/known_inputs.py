@@ -1,10 +1,19 @@
 """What the agents' network makes of each input that an actor has met, kept between updates."""
 
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from modfact.envs.protocol import Spec
+from modfact.kernels.distinct import KnownRows, Numbers
+from modfact.kernels.floats import as_floats
+from modfact.kernels.gru import remember_one
+from modfact.kernels.sparse import Layer
+from modfact.mixers.base import weights_of
 from modfact.training.agents import Agents
-from modfact.training.distinct import KnownRows, flat_index
 
 # So few rows take about as long to evaluate as one.
 _FEW_ROWS = 256
@@ -17,37 +26,45 @@ class KnownInputs:
         self.agents, self.seeds, self.recurrent = agents, seeds, agents.architecture.recurrent
         # A row's group is its role and last action, of which there is one more: none.
         self.stride = agents.actions + 1
-        self.groups = agents.roles.repeat(seeds * envs, 1) * self.stride + 1
+        self.groups = agents.roles.repeat(seeds * envs, 1).numpy() * self.stride + 1
         limit = max(envs * len(agents.roles), _FEW_ROWS)
         size, dtype = spec.observation_size, spec.observation_dtype
-        self.rows = KnownRows(limit, self.groups.numel(), size, dtype)
-        self.results: Tensor | None = None
-        """[seeds, known rows, ...]. Set it to None when the weights change."""
+        self.rows = KnownRows(limit, self.groups.size, size, dtype)
+        self.results: NDArray[Any] | None = None
+        """[seeds, known rows] greedy actions, or a GRU's input gates for each of them.
+
+        Set it to None when the weights change.
+        """
 
     @staticmethod
     def suits(agents: Agents, spec: Spec) -> bool:
         discrete = not spec.observation_dtype.is_floating_point
         return discrete and agents.roles.is_cpu and not (spec.masked or agents.padded)
 
-    def find(self, observations: Tensor, last_actions: Tensor) -> tuple[Tensor, Tensor] | None:
-        """A table, and the place [batch * agents] of each input among all seeds' entries of it.
-
-        The table is [seeds, entries] greedy actions, or a GRU's [seeds, entries, input gates].
-        """
-        groups = self.groups + last_actions if self.recurrent else self.groups
-        numbers = self.rows.number(groups, observations)
+    def greedy(self, observations: Tensor, last_actions: Tensor, memory: Tensor) -> Numbers | None:
+        """Each agent's action, and a GRU's `memory` moved on; None once too many inputs differ."""
+        groups = self.groups + last_actions.numpy() if self.recurrent else self.groups
+        numbers = self.rows.number(groups, observations.numpy())
         if numbers is None:
             return None
-        count = int(self.rows.count)
+        count = len(self.rows)
         if self.results is None or self.results.shape[1] != count:
-            self.results = self._evaluate(count)
+            self.results = self._evaluate(count).numpy()
         if self.seeds > 1:
-            numbers = flat_index(numbers.view(self.seeds, -1), count).flatten()
-        return self.results, numbers
+            numbers = (numbers.reshape(self.seeds, -1).T + count * np.arange(self.seeds)).T.ravel()
+        if not self.recurrent:
+            return self.results.take(numbers)
+        remember_one(self.results, numbers, memory, *self.own_terms)
+        return Layer(memory.numpy(), self.head[0], self.head[1], rectify=False).out.argmax(-1)
 
+    @torch.inference_mode()
     def _evaluate(self, count: int) -> Tensor:
         agents, groups = self.agents, self.rows.groups[:, :count].expand(self.seeds, -1)
         observations = agents.standardise(self.rows.table[:, :count])
         last_actions = groups % self.stride if self.recurrent else None
         encoded = agents.encode(observations, groups // self.stride, last_actions)
-        return encoded if self.recurrent else agents.outputs(encoded, None).greedy
+        if not self.recurrent:
+            return agents.outputs(encoded, None).greedy
+        self.own_terms = [each.detach() for each in weights_of([agents.memory])]
+        self.head = [as_floats(each) for each in weights_of([agents.utilities])]
+        return encoded

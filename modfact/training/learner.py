@@ -1,14 +1,17 @@
 """The one learner: a TD loss on the sum of the subteams' values, plus each mixer's own penalty."""
 
 import copy
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from modfact.envs.protocol import Frame
 from modfact.mixers.registry import MIXERS
+from modfact.training.agents import Inputs
 from modfact.training.config import TrainConfig
-from modfact.training.model import Model
+from modfact.training.model import Model, Selection
 from modfact.training.optimiser import Adam, flatten_weights
 from modfact.training.recording import Recording
 from modfact.training.replay import Sample
@@ -18,6 +21,17 @@ from modfact.training.scaling import RewardScale
 # Agent rows in one pass on the CPU; more would fall out of its cache.
 _ROWS_AT_ONCE = 48_000
 _LEVEL_RATE = 0.1
+
+
+class Pass(NamedTuple):
+    """Some windows of a sample, with all that can be worked out before the weights are known."""
+
+    sample: Sample
+    share: Tensor
+    """[seeds, time, batch, 1] each step's weight in the loss."""
+    inputs: Inputs
+    now: Selection
+    later: Selection
 
 
 class Learner:
@@ -34,6 +48,7 @@ class Learner:
         self.scale = RewardScale(model.seeds, self.gamma, config.device)
         self.merge = config.merge_rows and config.device == "cpu"
         self.adds_values = not (config.subteam_rewards or model.mixer.independent)
+        self.adds_values &= model.layout.subteams > 1
         # A user's mixer may branch on values, which a recording would freeze.
         self.records = self.weights.is_cuda and config.mixer_class in MIXERS.values()
         self.recording: Recording | None = None
@@ -42,20 +57,31 @@ class Learner:
         """`sample` with its rewards in the units that are learned."""
         return sample._replace(reward=self.scale(sample.reward, sample.time, sample.ended))
 
-    def update(self, sample: Sample, rate: float, count: int) -> Tensor:
-        """Take update number `count` (from 1) on a `scaled` sample; return each seed's loss."""
-        if self.records and not (self.recording and self.recording.fits(sample)):
-            self.recording = Recording(self.gradient, sample)
-        gradient, loss, error = (self.recording or self.gradient)(sample)
-        self.optimiser.step(gradient, rate, count)
-        self.model.level.sub_(error, alpha=_LEVEL_RATE)
-        if count % self.config.target_every == 0:
-            self.lagged_weights.copy_(self.weights)
-            self.lagged.level.copy_(self.model.level)
-        return loss
+    def updates(self, samples: Sequence[Sample], rate: float, done: int) -> Iterator[Tensor]:
+        """Update once for each `scaled` sample, after `done` others; yield each seed's loss."""
+        if self.records:
+            found = map(self._replayed, samples)
+        else:
+            # Preparing them all in a row keeps that code in the processor's cache.
+            found = map(self._gradient, list(map(self._passes, samples)))
+        for count, (gradient, loss, error) in enumerate(found, done + 1):
+            self.optimiser.step(gradient, rate, count)
+            self.model.level.sub_(error, alpha=_LEVEL_RATE)
+            if count % self.config.target_every == 0:
+                self.lagged_weights.copy_(self.weights)
+                self.lagged.level.copy_(self.model.level)
+            yield loss
 
-    def gradient(self, sample: Sample) -> tuple[Tensor, Tensor, Tensor]:
+    def gradient(self, sample: Sample) -> tuple[Tensor, ...]:
         """The gradient [seeds, weights], loss [seeds] and mean TD error [seeds, 1, 1, 1]."""
+        return self._gradient(self._passes(sample))
+
+    def _replayed(self, sample: Sample) -> tuple[Tensor, ...]:
+        if not (self.recording and self.recording.fits(sample)):
+            self.recording = Recording(self.gradient, sample)
+        return self.recording(sample)
+
+    def _passes(self, sample: Sample) -> list[Pass]:
         observations, batch = sample.frame.observations, sample.valid.shape[2]
         dense = self.config.recurrent or observations.is_floating_point()
         # Each pass pays for a gradient of every weight, so a large mixer gets longer ones. A GRU
@@ -67,26 +93,31 @@ class Learner:
         passes = -(-observations[..., 0].numel() // most) if dense and self.merge else 1
         size = -(-batch // passes)
         share = (sample.valid / sample.valid.sum((1, 2), keepdim=True))[..., None]
-        totals: list[Tensor] = []
-        for part, part_share in zip(sample.split(size), share.split(size, 2), strict=True):
-            loss, error = self.loss(part, part_share)
-            gradient = self.optimiser.flat_gradient(loss.sum(), self.parameters)
-            found = [gradient, loss.detach(), error]
-            totals = [a.add_(b) for a, b in zip(totals, found, strict=True)] if totals else found
-        return totals[0], totals[1], totals[2]
+        shares = share.split(size, 2) if size < batch else [share]
+        return list(map(self._prepare, sample.split(size), shares, strict=True))
 
-    def loss(self, sample: Sample, share: Tensor) -> tuple[Tensor, Tensor]:
-        """Each seed's loss and TD error, where `share` [seeds, time, batch, 1] weighs the steps."""
-        model, lagged, mixer = self.model, self.lagged, self.model.mixer
-        batch = sample.valid.shape[2]
-        last_actions = None
+    def _prepare(self, sample: Sample, share: Tensor) -> Pass:
+        model, actions, last_actions = self.model, sample.actions, None
         if self.config.recurrent:
-            last_actions = torch.nn.functional.pad(
-                sample.actions.long(), (0, 0, 0, 0, 1, 0), value=-1
-            )
+            last_actions = torch.nn.functional.pad(actions.long(), (0, 0, 0, 0, 1, 0), value=-1)
         inputs = model.agents.read(sample.frame, last_actions, self.merge)
         # A mixer that reads its targets also needs the best values of the frames that steps left.
-        now, later = model.select(sample.frame, inputs, sample.actions, mixer.reads_targets)
+        selections = model.select(sample.frame, inputs, actions, model.mixer.reads_targets)
+        return Pass(sample, share, inputs, *selections)
+
+    def _gradient(self, passes: Sequence[Pass]) -> tuple[Tensor, ...]:
+        totals: tuple[Tensor, ...] = ()
+        for each in passes:
+            loss, error = self.loss(each)
+            found = self.optimiser.flat_gradient(loss, self.parameters), loss.detach(), error
+            totals = tuple(map(Tensor.add_, totals, found, strict=True)) if totals else found
+        return totals
+
+    def loss(self, prepared: Pass) -> tuple[Tensor, Tensor]:
+        """Each seed's loss and mean TD error."""
+        model, lagged, mixer = self.model, self.lagged, self.model.mixer
+        sample, share, inputs, now, later = prepared
+        batch = sample.valid.shape[2]
         outputs = model.agents(inputs)
         rows = model.rows(now, outputs, now.actions)
         values = mixer(rows)

@@ -10,11 +10,11 @@ from torch import Tensor, nn
 from modfact.envs.protocol import Frame, Spec
 from modfact.envs.streams import derive_seed
 from modfact.errors import ModfactError
+from modfact.kernels.distinct import merge_rows, pick
 from modfact.mixers.base import Mixer, Shape
 from modfact.mixers.rows import AgentOutputs, Rows
 from modfact.training.agents import Agents, Architecture, Inputs
 from modfact.training.config import TrainConfig
-from modfact.training.distinct import merge_rows, pick
 from modfact.training.layout import Layout
 from modfact.training.scaling import Standardiser
 from modfact.training.stacking import can_stack, stack

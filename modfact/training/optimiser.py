@@ -6,6 +6,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from modfact.envs.arrays import as_tensor, join, native
+from modfact.kernels.adam import adam_step
+
+# The share of each new gradient in the running mean, and in the running square.
+_TO_MEAN, _TO_SQUARE = 0.1, 0.001
+
 
 def flatten_weights(model: nn.Module, seeds: int) -> Tensor:
     """Move the model's weights into one [seeds, weights] tensor, of which they stay views."""
@@ -23,20 +29,30 @@ class Adam:
     def __init__(self, weights: Tensor, max_norm: float) -> None:
         self.weights, self.max_norm = weights, max_norm
         self.mean, self.square = torch.zeros_like(weights), torch.zeros_like(weights)
+        self.ones = weights.new_ones(len(weights))
 
     def flat_gradient(self, loss: Tensor, parameters: Sequence[Tensor]) -> Tensor:
-        """[seeds, weights]"""
+        """[seeds, weights] from each seed's `loss`."""
         trained = [each for each in parameters if each.requires_grad]
-        found = iter(torch.autograd.grad(loss, trained, materialize_grads=True))
-        parts = [next(found) if p.requires_grad else torch.zeros_like(p) for p in parameters]
-        return torch.cat([part.reshape(len(self.weights), -1) for part in parts], 1)
+        parts = torch.autograd.grad(loss, trained, self.ones, materialize_grads=True)
+        if len(trained) < len(parameters):
+            found = iter(parts)
+            parts = tuple(next(found) if p.requires_grad else p.detach() * 0 for p in parameters)
+        seeds = len(self.ones)
+        arrays = [native(part).reshape(seeds, -1) for part in parts]
+        return as_tensor(join(arrays))
 
     def step(self, gradient: Tensor, rate: float, count: int) -> None:
-        """Take step number `count` (from 1) along `gradient`, which is overwritten."""
+        """Take step number `count` (from 1) along `gradient`, which may be overwritten."""
+        correction = math.sqrt(1 - (1 - _TO_SQUARE) ** count)
+        floor, rate = 1e-8 * correction, rate * correction / (1 - (1 - _TO_MEAN) ** count)
+        if gradient.is_cpu and gradient.dtype == torch.float32:
+            weights, mean, square = self.weights.numpy(), self.mean.numpy(), self.square.numpy()
+            numbers = float(self.max_norm), _TO_MEAN, _TO_SQUARE, floor, rate
+            return adam_step(weights, mean, square, gradient.numpy(), numbers)
         norm = torch.linalg.vector_norm(gradient, dim=1, keepdim=True)
         gradient.mul_((self.max_norm / (norm + 1e-6)).clamp_(max=1))
-        self.mean.lerp_(gradient, 0.1)
-        self.square.mul_(0.999).addcmul_(gradient, gradient, value=0.001)
-        correction = math.sqrt(1 - 0.999**count)
-        spread = torch.sqrt(self.square, out=gradient).add_(1e-8 * correction)
-        self.weights.addcdiv_(self.mean, spread, value=-rate * correction / (1 - 0.9**count))
+        self.mean.lerp_(gradient, _TO_MEAN)
+        self.square.mul_(1 - _TO_SQUARE).addcmul_(gradient, gradient, value=_TO_SQUARE)
+        spread = torch.sqrt(self.square, out=gradient).add_(floor)
+        self.weights.addcdiv_(self.mean, spread, value=-rate)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from modfact.envs.protocol import Frame, Spec, Step
+from modfact.envs.arrays import native
+from modfact.envs.protocol import Frame, Spec
 from modfact.errors import ModfactError
 from modfact.training.bits import Bits
 from modfact.training.config import TrainConfig
@@ -132,9 +133,17 @@ class Replay:
         self.shown: list[Frame] = [first]
         self.waiting: list[tuple[Frame, Tensor, Tensor, Tensor, Tensor]] = []
 
-    def add(self, actions: Tensor, reward: Tensor, ended: Tensor, step: Step, shown: Frame) -> None:
+    def add(
+        self,
+        actions: Tensor,
+        reward: Tensor,
+        ended: Tensor,
+        done: Tensor,
+        led_to: Frame,
+        shown: Frame,
+    ) -> None:
         """Take in a step of every environment, and what each has `shown` since, after any reset."""
-        self.waiting.append((step.frame, actions, reward, ended, step.terminated | step.truncated))
+        self.waiting.append((led_to, actions, reward, ended, done))
         self.shown.append(shown)
         if len(self.waiting) >= min(_MOST_WAITING, self.slots // 2 - 1):
             self.flush()
@@ -145,6 +154,7 @@ class Replay:
             return
         led_to, *columns = zip(*self.waiting, strict=True)
         actions, reward, ended, done = map(torch.stack, columns)
+        reward = reward.view(*done.shape, -1)
         # Axis 0 runs over the frames shown: one more than the steps.
         count = torch.arange(len(self.shown), device=done.device)[:, None]
         restarted = torch.constant_pad_nd(done, (0, 0, 1, 0))
@@ -240,8 +250,9 @@ class Replay:
 
     def _write(self, frames: Tensor, **fields: Tensor) -> None:
         """`frames` is [time, rows], and each field [time, rows, ...]."""
-        places = self._places(frames, self.row).flatten()
+        places = native(frames) % self.slots * len(self.row) + native(self.row)
         for name, values in fields.items():
             store = self.store[name]
-            rows = values.flatten(0, 1).to(store.dtype)
-            store.index_copy_(0, places, self.bits[name].pack(rows) if name in self.bits else rows)
+            if name in self.bits:
+                values = self.bits[name].pack(values.flatten(0, 1)).view(*frames.shape, -1)
+            native(store)[places] = native(values if store.is_cpu else values.to(store.dtype))

@@ -1,28 +1,33 @@
 """Several copies of a network, each with weights of its own, run as one batched call."""
 
 from collections.abc import Sequence
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
-from modfact.training.distinct import flat_index
-from modfact.training.products import affine
+from modfact.kernels.distinct import flat_index
+from modfact.kernels.layers import network
+from modfact.mixers.base import MLP, weights_of
 
 
 class StackedLinear(nn.Module):
     """Linear layers side by side. The input's outermost axis runs over the copies."""
 
-    def __init__(self, layers: Sequence[nn.Linear]) -> None:
+    def __init__(self, copies: Sequence[nn.Linear]) -> None:
         super().__init__()
-        self.weight = nn.Parameter(torch.stack([layer.weight.detach().T for layer in layers]))
-        self.bias = nn.Parameter(torch.stack([layer.bias.detach()[None] for layer in layers]))
+        self.weight = nn.Parameter(torch.stack([each.weight.detach().T for each in copies]))
+        self.bias = nn.Parameter(torch.stack([each.bias.detach()[None] for each in copies]))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        weight = self.weight
-        if inputs.ndim == 3 and inputs.shape[0] == weight.shape[0]:
-            return affine(inputs, weight, self.bias)
-        rows = inputs.reshape(len(weight), -1, inputs.shape[-1])
-        return affine(rows, weight, self.bias).view(*inputs.shape[:-1], -1)
+        return _by_copy(inputs, [self.weight, self.bias])
+
+
+class StackedMLP(nn.Sequential):
+    """A stacked `mlp`, whose layers run as one call."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return _by_copy(inputs, weights_of(list(self)[::2]))
 
 
 class StackedEmbedding(nn.Module):
@@ -50,7 +55,16 @@ def stack[M: nn.Module](copies: Sequence[M]) -> M:
         kind = StackedLinear if _is_linear(child) else StackedEmbedding
         leaf = _is_linear(child) or type(child) is nn.Embedding
         setattr(copies[0], name, kind(children) if leaf else stack(children))  # type: ignore[arg-type]
-    return copies[0]
+    first: Any = copies[0]
+    return cast(M, StackedMLP(*first) if type(first) is MLP else first)
+
+
+def _by_copy(inputs: Tensor, parameters: list[Tensor]) -> Tensor:
+    copies = parameters[0].shape[0]
+    if inputs.ndim == 3 and inputs.shape[0] == copies:
+        return network(inputs, parameters)
+    rows = inputs.reshape(copies, -1, inputs.shape[-1])
+    return network(rows, parameters).view(*inputs.shape[:-1], -1)
 
 
 def _is_linear(module: nn.Module) -> bool:

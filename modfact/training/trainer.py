@@ -9,6 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from modfact.envs.arrays import as_tensor, library, native
 from modfact.envs.protocol import Environment, Step
 from modfact.envs.streams import Streams, derive_seed
 from modfact.errors import ModfactError
@@ -60,6 +61,8 @@ class Trainer:
         spec, device = environment.spec, config.device
         self.environment, self.config, self.seeds = environment, config, list(seeds)
         self.envs, self.warmup = int(config.envs or 1), int(config.warmup or 0)
+        # Looking at a value would make the host wait for a GPU, unless the environment already has.
+        self.may_look = device == "cpu" or not environment.vectorized
         self.spent = self.step = spent
         self.updates, self.seconds, self.calibrate_at = 0, 0.0, 0.0
         self.history: list[list[Evaluation]] = [[] for _ in seeds]
@@ -107,8 +110,7 @@ class Trainer:
             if not self.history[0]:
                 self._evaluate_if_due()
             started = time.perf_counter()
-            # An outside environment may use gradients of its own.
-            with torch.inference_mode() if self.environment.vectorized else nullcontext():
+            with nullcontext() if self.may_look else torch.inference_mode():
                 self._collect()
             while (due := self._updates_due()) > 0:
                 self._update(min(due, self.samples_at_once))
@@ -125,9 +127,7 @@ class Trainer:
         self._require_finite(self.learner.weights, f"A weight after update {self.updates}")
 
     def _collect(self) -> None:
-        # Looking at a value would make the host wait for a GPU, unless the environment already has.
-        config = self.config
-        may_look = config.device == "cpu" or not self.environment.vectorized
+        config, may_look = self.config, self.may_look
         falling = self._progress() / config.epsilon_share if config.epsilon_share else 1
         epsilon = _between(config.epsilon_start, float(config.epsilon_end or 0), falling)
         draws = self.streams["exploration"].uniform(len(self.environment.spec.agents))
@@ -137,16 +137,16 @@ class Trainer:
         self.step += taken
         if may_look:
             self._check_step(step)
-        reward = step.reward[:, None]
+        reward = step.reward
         if self.payees is not None and step.agent_rewards is not None:
             reward = step.agent_rewards @ self.payees
-        shown, done = step.frame, step.terminated | step.truncated
-        if not self.finished and (not may_look or done.any()):
+        flags = native(step.terminated) | native(step.truncated)
+        shown, done = step.frame, as_tensor(flags)
+        if not self.finished and (not may_look or any(flags.tolist())):
             shown = self.batch.reset(done)
             self.actor.forget(done)
-        self.replay.add(
-            actions, reward, done if config.finite_horizon else step.terminated, step, shown
-        )
+        ended = done if config.finite_horizon else step.terminated
+        self.replay.add(actions, reward, ended, done, step.frame, shown)
         if taken < self.envs:
             self.replay.take_back(taken)
 
@@ -168,10 +168,10 @@ class Trainer:
             self._calibrate()
         drawn = self.replay.sample(self.streams["replay"].uniform(count * self.windows))
         share = _between(1, config.final_learning_share, 2 * self._progress() - 1)
-        for sample in learner.scaled(drawn).split(self.windows):
-            self.updates += 1
-            self.loss = learner.update(sample, config.learning_rate * share, self.updates)
-            if config.device == "cpu" and not math.isfinite(self.loss.sum()):
+        samples = learner.scaled(drawn).split(self.windows)
+        for loss in learner.updates(samples, config.learning_rate * share, self.updates):
+            self.loss, self.updates = loss, self.updates + 1
+            if config.device == "cpu" and not math.isfinite(sum(loss.tolist())):
                 self.check()
         self.actor.weights_changed()
 
@@ -200,28 +200,27 @@ class Trainer:
             history.append(Evaluation(self.step, self.updates, value, seconds))
 
     def _check_step(self, step: Step) -> None:
-        where = f"in the environments' step {-(-(self.step - self.spent) // self.envs)}"
         shown = {
             "A reward": step.reward,
             "An observation": step.frame[0],
             "The state": step.frame[1],
         }
         for name, values in shown.items():
-            if (
-                values is not None
-                and values.is_floating_point()
-                and not math.isfinite(values.sum())
-            ):
-                self._require_finite(values, f"{name} {where}")
+            if values is not None and values.is_floating_point():
+                array = native(values)
+                if not library(array).isfinite(array).all():
+                    self._require_finite(values, f"{name} {self._place()}")
         if step.frame.available is not None:
             stuck = ~step.frame.available.any(-1) & ~(step.terminated | step.truncated)[:, None]
             stuck = stuck if step.frame.alive is None else stuck & step.frame.alive
             if stuck.any():
                 row, agent = stuck.nonzero()[0].tolist()
-                cause = (
-                    f"Agent {self.environment.spec.agents[agent]!r} has no legal action {where}."
-                )
+                name = self.environment.spec.agents[agent]
+                cause = f"Agent {name!r} has no legal action {self._place()}."
                 raise self._failure(row // self.envs, cause)
+
+    def _place(self) -> str:
+        return f"in the environments' step {-(-(self.step - self.spent) // self.envs)}"
 
     def _require_finite(self, values: Tensor, name: str) -> None:
         finite = values.isfinite().reshape(len(self.seeds), -1).all(1).tolist()

@@ -4,13 +4,14 @@ import pytest
 import torch
 
 import modfact as mf
+from modfact.kernels.distinct import number_rows
+from modfact.kernels.gru import gru
+from modfact.kernels.products import affine
+from modfact.kernels.sparse import Layer
 from modfact.mixers import MIXERS
 from modfact.training import make_plan, train_seeds
 from modfact.training.acting import Actor
-from modfact.training.distinct import distinct
-from modfact.training.gru import gru
 from modfact.training.optimiser import Adam
-from modfact.training.products import affine
 
 
 def assert_merging_changes_nothing(trainer, sample):
@@ -58,14 +59,35 @@ def test_splitting_a_batch_of_real_valued_observations(started):
     assert_merging_changes_nothing(*started(env, mixer="qmix", subteams="global", window=20))
 
 
-@pytest.mark.parametrize("mixer", ["qmix", "qtran", "table"])
-def test_tiles_of_real_valued_observations(started, monkeypatch, mixer):
-    env = mf.make_env("firefighting_graph", agents=7, horizon=20, observe="noisy_levels")
-    trainer, sample = started(env, (0, 1), mixer=mixer, agent_ids=True)
-    sample = trainer.learner.scaled(sample)
-    whole = trainer.learner.gradient(sample)
-    monkeypatch.setattr("modfact.training.agents._TILE_ROWS", 80)
-    torch.testing.assert_close(trainer.learner.gradient(sample), whole)
+@pytest.mark.parametrize("mixer", MIXERS)
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"observe": "noisy_levels", "agent_ids": True},
+        {"observe": "levels", "subteams": "global"},
+        {"observe": "noisy_levels", "recurrent": True, "hidden": 20},
+        {"observe": "levels", "share_weights": False, "hidden": 96},
+    ],
+    ids=str,
+)
+def test_compiled_networks_give_the_plain_gradient(started, monkeypatch, mixer, settings):
+    settings = dict(settings)
+    env = mf.make_env("firefighting_graph", agents=7, horizon=9, observe=settings.pop("observe"))
+    seeds = (0, 1) if settings.get("share_weights", True) else (0,)
+    trainer, sample = started(env, seeds, mixer=mixer, **settings)
+    sample, layers = trainer.learner.scaled(sample), []
+    monkeypatch.setattr("modfact.kernels.layers._WORTH_COMPILING", 0)
+    monkeypatch.setattr(
+        Layer, "back", lambda *given, back=Layer.back: layers.append(0) or back(*given)
+    )
+    found = []
+    # The loops are for one thread.
+    for threads in 1, 2:
+        layers.clear()
+        monkeypatch.setattr(torch, "get_num_threads", lambda count=threads: count)
+        found.append(trainer.learner.gradient(sample))
+        assert bool(layers) == (threads == 1)
+    torch.testing.assert_close(*found, rtol=1e-3, atol=2e-5 * float(found[1][0].abs().max()))
 
 
 @pytest.mark.parametrize("recurrent", [False, True])
@@ -103,7 +125,7 @@ def test_distinct_equals_unique(width):
     generator = torch.Generator().manual_seed(0)
     groups = torch.randint(3, (2, 900), generator=generator)
     table = (torch.rand(2, 900, width, generator=generator) < 0.1).to(torch.uint8) * 255
-    numbers, first = distinct(groups, table)
+    first, numbers = map(torch.from_numpy, number_rows(groups.numpy(), table.numpy()))
     for copy in range(2):
         rows = torch.cat([groups[copy, :, None], table[copy]], 1)
         assert torch.equal(rows[first[copy]][numbers[copy]], rows)
@@ -130,7 +152,7 @@ def test_gru_equals_torchs(rows):
 @pytest.mark.parametrize("onednn", {False, torch.backends.mkldnn.is_available()})
 @pytest.mark.parametrize(("copies", "outputs"), [(1, 64), (1, 1), (2, 3)])
 def test_large_products_equal_plain_ones(monkeypatch, onednn, copies, outputs):
-    monkeypatch.setattr("modfact.training.products._ONEDNN", onednn)
+    monkeypatch.setattr("modfact.kernels.products._ONEDNN", onednn)
     torch.manual_seed(0)
     shapes = (copies, 4000, 48), (copies, 48, outputs), (copies, 1, outputs)
     inputs, weight, bias = parts = [torch.randn(shape, requires_grad=True) for shape in shapes]

@@ -42,7 +42,7 @@ def first_step_target(started, env, online, lagged, **settings):
         )
     targets = learner.targets
     learner.targets = lambda *args: seen.append(targets(*args)) or seen[0]
-    learner.loss(sample, sample.valid[..., None].float())
+    learner.loss(learner._prepare(sample, sample.valid[..., None].float()))
     return float(seen[0][0, 0, 0])
 
 

@@ -8,15 +8,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit
-from numpy.typing import NDArray
 from torch import Tensor
 
-from modfact.training.products import multiplier, weight_gradient
-
-type Floats = NDArray[np.float32]
-# Neither flag lets the compiler assume that values are finite, so a NaN still shows in the loss.
-_compiled = njit(cache=True, fastmath={"contract", "arcp"}, error_model="numpy")
+from modfact.kernels.distinct import Numbers
+from modfact.kernels.floats import Floats, as_floats, compiled, exp
+from modfact.kernels.products import multiplier, product, weight_gradient
 
 
 def gru(table: Tensor, index: Tensor, start: Tensor | None, weight: Tensor, bias: Tensor) -> Tensor:
@@ -51,27 +47,38 @@ def plain_gru(
     return torch.stack(states, 1)
 
 
+def remember_one(
+    table: Floats, entries: Numbers, state: Tensor, weight: Tensor, bias: Tensor
+) -> None:
+    """One step of `gru` on the CPU, without gradients, which changes `state` in place."""
+    gates, before = _rows(product(state, weight, bias)), _rows(state)
+    after = np.empty_like(before)
+    _step(table.reshape(-1, table.shape[-1]), entries, gates, before, after)
+    before[...] = after
+
+
 def _unroll(
     table: Tensor,
     index: Tensor,
     start: Tensor | None,
     weight: Tensor,
     bias: Tensor,
-    tape: list[tuple[Tensor, Floats]] | None,
+    tape: list[tuple[Tensor, Floats, Floats]] | None,
 ) -> Tensor:
     """[1 + time, copies, rows, hidden], from `start` on. `tape` gets gates and candidates."""
     (steps, rows), (copies, hidden, _) = index.shape, weight.shape
     states = table.new_empty(1 + steps, copies, rows // copies, hidden)
     state = states.unbind()
     states[0] = 0 if start is None else start
-    inputs, entries = table.detach().contiguous().numpy(), index.contiguous().numpy()
+    inputs, entries = as_floats(table), index.contiguous().numpy()
     flat, own_terms = states.numpy().reshape(-1, rows, hidden), multiplier(state[0], weight, bias)
     for step in range(steps):
         is_zero = step == 0 and start is None
         gates = bias.repeat(1, rows // copies, 1) if is_zero else own_terms(state[step])
-        new = _step(inputs, entries[step], _rows(gates), flat[step], flat[step + 1])
+        own = _rows(gates)
+        new = _step(inputs, entries[step], own, flat[step], flat[step + 1])
         if tape is not None:
-            tape.append((gates, new))
+            tape.append((gates, own, new))
     return states
 
 
@@ -80,7 +87,7 @@ class _GRU(torch.autograd.Function):
     def forward(
         ctx: Any, table: Tensor, index: Tensor, start: Tensor | None, weight: Tensor, bias: Tensor
     ) -> Tensor:
-        ctx.tape = []
+        ctx.tape, ctx.from_zero = [], start is None
         states = _unroll(table, index, start, weight, bias, ctx.tape)
         ctx.save_for_backward(table, index, weight, states)
         return states[1:]
@@ -88,48 +95,37 @@ class _GRU(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, Tensor, Tensor]:
         table, index, weight, states = ctx.saved_tensors
-        to_table, to_weight = table.new_zeros(table.shape), weight.new_zeros(weight.shape)
-        to_bias, grad = weight.new_zeros(len(weight), 1, weight.shape[-1]), grad.contiguous()
-        entries, to_inputs = index.contiguous().numpy(), to_table.numpy()
+        (steps, rows), (copies, hidden, width) = index.shape, weight.shape
+        to_table, to_bias = np.zeros(table.shape, np.float32), np.zeros((copies, width), np.float32)
+        to_weight, entries, state = weight.new_zeros(weight.shape), index.numpy(), states.unbind()
+        given, flat = (as_floats(each).reshape(-1, rows, hidden) for each in (grad, states))
+        kept, through_gates = np.zeros((2, rows, hidden), np.float32)
+        to_earlier = multiplier(ctx.tape[0][0], weight.mT, None)
         # A window's last frame is only bootstrapped from, and so usually has no gradient.
-        last = max(len(grad) - 1 - (not _rows(grad[-1]).any()), 0)
-        to_state, to_earlier = grad[last].clone(), multiplier(ctx.tape[0][0], weight.mT, None)
-        for step in range(last, -1, -1):
-            (gates, new), state = ctx.tape[step], states[step]
-            _step_back(to_inputs, entries[step], _rows(gates), _rows(state), new, _rows(to_state))
-            to_weight += weight_gradient(state, gates)
-            to_bias += gates.sum(1, keepdim=True)
+        for step in reversed(range(steps - (not given[-1].any()))):
+            gates, own, new = ctx.tape.pop(step)
+            incoming = kept, through_gates, given[step]
+            _step_back(to_table, to_bias, entries[step].copy(), own, flat[step], new, *incoming)
+            if step or not ctx.from_zero:
+                to_weight += weight_gradient(state[step], gates)
             if step:
-                to_state.add_(to_earlier(gates)).add_(grad[step - 1])
+                through_gates = _rows(to_earlier(gates))
         ctx.tape = None
-        return to_table, None, None, to_weight, to_bias
+        return torch.from_numpy(to_table), None, None, to_weight, torch.from_numpy(to_bias[:, None])
 
 
 def _rows(values: Tensor) -> Floats:
-    return values.numpy().reshape(-1, values.shape[-1])
+    array = values.numpy()
+    return array.reshape(-1, array.shape[-1])
 
 
-@_compiled
+@compiled
 def _sigmoid(x: np.float32) -> np.float32:
-    """Within float32's rounding. A call to `exp` would stop the loops from being vectorised."""
-    real = np.float32
-    power = -x * real(1 / np.log(2))
-    power = real(-60) if power < real(-60) else power
-    power = real(60) if power > real(60) else power
-    whole = np.rint(power)
-    rest = (power - whole) * real(np.log(2))
-    series = real(1 / 24) + rest * (real(1 / 120) + rest * real(1 / 720))
-    series = real(1) + rest * (
-        real(1) + rest * (real(1 / 2) + rest * (real(1 / 6) + rest * series))
-    )
-    two_to_the_whole = np.int32((np.int32(whole) + 127) << 23).view(np.float32)
-    return real(1) / (real(1) + series * two_to_the_whole)
+    return np.float32(1) / (np.float32(1) + exp(-x))
 
 
-@_compiled
-def _step(
-    table: Floats, entries: NDArray[np.int64], gates: Floats, before: Floats, after: Floats
-) -> Floats:
+@compiled
+def _step(table: Floats, entries: Numbers, gates: Floats, before: Floats, after: Floats) -> Floats:
     """Fill `after` and return the candidates. The reset and update gates replace their terms."""
     rows, hidden = before.shape
     candidates, one, two = np.empty_like(before), np.float32(1), np.float32(2)
@@ -145,19 +141,27 @@ def _step(
     return candidates
 
 
-@_compiled
+@compiled
 def _step_back(
     to_table: Floats,
-    entries: NDArray[np.int64],
+    to_bias: Floats,
+    entries: Numbers,
     gates: Floats,
     before: Floats,
     candidates: Floats,
     to_state: Floats,
+    through_gates: Floats,
+    given: Floats,
 ) -> None:
-    """Add to `to_table`. `gates` becomes its own gradient, and `to_state` its kept part."""
+    """Add to `to_table` and `to_bias`. `gates` becomes its own gradient.
+
+    The last three add up to the state's gradient, whose kept part is left in `to_state`.
+    """
     rows, hidden = before.shape
     one, to_new = np.float32(1), np.empty(hidden, np.float32)
     for row in range(rows):
+        for unit in range(hidden):
+            to_state[row, unit] += through_gates[row, unit] + given[row, unit]
         own, new, total = gates[row], candidates[row], to_state[row]
         keep, own_new, to_inputs = own[hidden:], own[2 * hidden :], to_table[entries[row]]
         for unit in range(hidden):
@@ -174,3 +178,6 @@ def _step_back(
             to_inputs[unit] += own[unit]
         for unit in range(hidden):
             to_input_new[unit] += to_new[unit]
+        copy = row * len(to_bias) // rows
+        for unit in range(3 * hidden):
+            to_bias[copy, unit] += own[unit]

@@ -9,75 +9,87 @@ from numba import njit
 from numpy.typing import NDArray
 from torch import Tensor
 
-
-def distinct(groups: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
-    """Number the different (group, row of `table`) pairs of each copy, in order of appearance.
-
-    Args:
-        groups: [copies, rows] int64. Pass one call's numbers to the next to add more columns.
-        table: [copies, rows, width] integers or booleans, on the CPU.
-
-    Returns:
-        numbers: [copies, rows] each row's number.
-        first: [copies, numbers and some padding] the first row that has each number, or row 0.
-
-    >>> distinct(torch.tensor([[0, 0, 0, 1]]), torch.tensor([[[5], [7], [5], [5]]]))
-    (tensor([[0, 1, 0, 2]]), tensor([[0, 1, 3]]))
-    """
-    numbers, first, most = _number(groups.contiguous().numpy(), table.contiguous().numpy())
-    # oneDNN compiles a kernel for each size that it meets, so keep to eight sizes in an octave.
-    most += -most % (1 << max(most.bit_length() - 4, 0))
-    return torch.from_numpy(numbers), torch.from_numpy(first[:, :most])
+type Numbers = NDArray[np.int64]
+_WORD = 8
 
 
 def merge_rows(
     groups: Tensor, tables: Sequence[Tensor | None], needed: int
 ) -> tuple[Tensor, Tensor] | None:
-    """`distinct` over several tables, as (first, numbers); None unless far below `needed`."""
+    """Number the different rows of each copy in order of appearance, if far fewer than `needed`.
+
+    Args:
+        groups: [copies, rows] int64, on the CPU.
+        tables: [copies, rows, width] integers or booleans. Equal rows are equal in these too.
+
+    Returns:
+        first: [copies, numbers and some padding] the first row that has each number, or row 0.
+        numbers: [copies, rows] each row's number.
+
+    >>> merge_rows(torch.tensor([[0, 0, 0, 1]]), [torch.tensor([[[5], [7], [5], [5]]])], 4)
+    (tensor([[0, 1, 3]]), tensor([[0, 1, 0, 2]]))
+    """
+    numbers = np.ascontiguousarray(groups.numpy())
     for table in tables:
         if table is not None:
-            groups, first = distinct(groups, table)
+            first, numbers = number_rows(numbers, table.numpy())
             if 4 * first.shape[1] > 3 * needed:
                 return None
-    return first, groups
+    return torch.from_numpy(first), torch.from_numpy(numbers)
+
+
+def number_rows(groups: Numbers, table: NDArray[Any]) -> tuple[Numbers, Numbers]:
+    """`merge_rows` for one table of any type, however many of its rows differ."""
+    raw = np.ascontiguousarray(table).view(np.uint8)
+    padded = np.concatenate([raw.ravel(), np.zeros(_WORD, np.uint8)])
+    numbers, first, most = _number_rows(groups, _words(padded), raw.shape[-1])
+    # oneDNN compiles a kernel for each size that it meets, so keep to eight sizes in an octave.
+    most += -most % (1 << max(most.bit_length() - 4, 0))
+    return first[:, :most], numbers
 
 
 class KnownRows:
     """Numbers (group, row) pairs over many calls, until more than `limit` are different.
 
     >>> known = KnownRows(limit=2, at_once=2, width=1, dtype=torch.int64)
-    >>> [known.number(torch.tensor([0, 0]), torch.tensor(t)) for t in ([5, 5], [7, 5], [8, 5])]
-    [tensor([0, 0]), tensor([1, 0]), None]
+    >>> [known.number(np.array([0, 0]), np.array(rows)) for rows in ([5, 5], [7, 5], [8, 5])]
+    [array([0, 0]), array([1, 0]), None]
     """
 
     def __init__(self, limit: int, at_once: int, width: int, dtype: torch.dtype) -> None:
         self.limit = limit
         self.groups = torch.zeros(1, limit + at_once, dtype=torch.int64)
-        self.table = torch.zeros(1, limit + at_once, width, dtype=dtype)
+        room = torch.zeros((limit + at_once) * width + _WORD, dtype=dtype)
+        self.table = room[:-_WORD].view(1, -1, width)
         self.count = torch.tensor(0)
         """How many of `groups` and `table` are known pairs, in the order of their numbers."""
+        self._arrays = self.groups.numpy(), self.table.numpy(), self.count.numpy()
+        self._words, self._bytes = _words(room.numpy().view(np.uint8)), width * dtype.itemsize
 
-    def number(self, groups: Tensor, table: Tensor) -> Tensor | None:
+    def __len__(self) -> int:
+        return int(self._arrays[2])
+
+    def number(self, groups: Numbers, table: NDArray[Any]) -> Numbers | None:
         """[rows] the numbers of `groups` [...] and `table` [..., width]; None past the limit."""
-        count = int(self.count)
+        (all_groups, rows, counter), count = self._arrays, len(self)
         if count > self.limit:
             return None
-        end = count + groups.numel()
-        all_groups, rows = self.groups.numpy()[:, :end], self.table.numpy()[:, :end]
-        all_groups[0, count:] = groups.numpy().ravel()
-        rows[0, count:] = table.numpy().reshape(end - count, -1)
-        numbers, first, found = _number(all_groups, rows)
+        end = count + groups.size
+        all_groups[0, count:end] = groups.ravel()
+        rows[0, count:end] = table.reshape(end - count, -1)
+        numbers, first, found = _number_rows(all_groups[:, :end], self._words, self._bytes)
         if found > count:
             for known in all_groups, rows:
                 known[0, count:found] = known[0, first[0, count:found]]
-            self.count.fill_(found)
-        return torch.from_numpy(numbers[0, count:]) if found <= self.limit else None
+            counter[...] = found
+        return numbers[0, count:] if found <= self.limit else None
 
 
 def pick(values: Tensor, rows: Tensor) -> Tensor:
     """[copies, n, *rest]: `rows` [copies, n] of each copy of `values` [copies, all, *rest]."""
-    picked = values.flatten(0, 1).index_select(0, flat_index(rows, values.shape[1]).flatten())
-    return picked.view(*rows.shape, *values.shape[2:])
+    array = values.numpy()
+    index = flat_index(rows, array.shape[1]).numpy()
+    return torch.from_numpy(array.reshape(-1, *array.shape[2:]).take(index, 0))
 
 
 def flat_index(index: Tensor, size: int) -> Tensor:
@@ -88,22 +100,19 @@ def flat_index(index: Tensor, size: int) -> Tensor:
     return index + starts.view(-1, *[1] * (index.ndim - 1))
 
 
-def _number(
-    groups: NDArray[np.int64], table: NDArray[Any]
-) -> tuple[NDArray[np.int64], NDArray[np.int64], int]:
-    """Each row's number, each number's first row, and the most numbers in one copy."""
-    raw = table.view(np.uint8)
-    padded = np.concatenate([raw.ravel(), np.zeros(8, np.uint8)])
-    # The eight bytes from each position on, so that rows of any width are read a word at a time.
-    words: NDArray[np.uint64] = np.ndarray(raw.size + 1, "<u8", padded, strides=(1,))
-    return _number_rows(groups, words, raw.shape[-1])
+def _words(padded: NDArray[np.uint8]) -> NDArray[np.uint64]:
+    """The eight bytes from each position on, to read rows of any width a word at a time."""
+    return np.ndarray(padded.size - _WORD + 1, "<u8", padded, strides=(1,))
 
 
 @njit(cache=True)
 def _number_rows(
-    groups: NDArray[np.int64], words: NDArray[np.uint64], width: int
-) -> tuple[NDArray[np.int64], NDArray[np.int64], int]:
-    """Open addressing on the rows' words; a hit counts only if the rows really are equal."""
+    groups: Numbers, words: NDArray[np.uint64], width: int
+) -> tuple[Numbers, Numbers, int]:
+    """Each row's number, each number's first row, and the most numbers in one copy.
+
+    It hashes the rows' words with open addressing; a hit counts only if the rows are equal.
+    """
     copies, rows = groups.shape
     numbers, first = np.empty_like(groups), np.zeros_like(groups)
     bits = 4

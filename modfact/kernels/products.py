@@ -10,7 +10,6 @@ from torch.backends.cpu import get_cpu_capability
 # Below this many multiplications, choosing how to multiply costs more than it saves.
 _LARGE = 2_500_000
 _NARROW = 16
-_TALL = 512
 # MKL leaves AVX-512 unused on AMD processors, where oneDNN is about twice as fast. Without
 # AVX-512, MKL is the faster.
 _ONEDNN = torch.backends.mkldnn.is_available() and get_cpu_capability() == "AVX512"
@@ -23,11 +22,6 @@ def _is_large(inputs: Tensor, outputs: int) -> bool:
     return size >= _LARGE and inputs.is_cpu and inputs.dtype == torch.float32
 
 
-def _is_tall(inputs: Tensor, outputs: int) -> bool:
-    """Whether the result is so narrow that MKL finds its transpose several times as fast."""
-    return 2 * outputs <= _NARROW and inputs.shape[1] >= _TALL and inputs.is_cpu
-
-
 def product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """[copies, rows, in] by [copies, in, out], plus [copies, 1, out]. Not differentiable."""
     return multiplier(inputs, weight, bias)(inputs)
@@ -38,10 +32,7 @@ def multiplier(like: Tensor, weight: Tensor, bias: Tensor | None) -> Callable[[T
     if not (_ONEDNN and _is_large(like, weight.shape[-1])):
         if bias is None:
             return lambda inputs: inputs.bmm(weight)
-        if not _is_tall(like, weight.shape[-1]):
-            return lambda inputs: bias.baddbmm(inputs, weight)
-        turned = weight.mT.contiguous()
-        return lambda inputs: bias.mT.baddbmm(turned, inputs.mT).mT.contiguous()
+        return lambda inputs: bias.baddbmm(inputs, weight)
     linear, copies = torch.ops.mkldnn._linear_pointwise.default, range(weight.shape[0])
     no_activation: tuple[str, list[float], str] = ("none", [], "")
     layers = [(weight[i].T, None if bias is None else bias[i, 0], *no_activation) for i in copies]
@@ -52,8 +43,7 @@ def multiplier(like: Tensor, weight: Tensor, bias: Tensor | None) -> Callable[[T
 
 def affine(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """`product`, with gradients."""
-    outputs = weight.shape[-1]
-    if not (_is_tall(inputs, outputs) or (_ONEDNN and _is_large(inputs, outputs))):
+    if not (_ONEDNN and _is_large(inputs, weight.shape[-1])):
         return bias.baddbmm(inputs, weight)
     if torch.is_grad_enabled():
         return _Affine.apply(inputs, weight, bias)
