@@ -65,15 +65,22 @@ class TupleTeam(ParallelEnv):
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: Any = None) -> Any:
-        observations, info = unpack("reset", self.env.reset(seed=seed), RESET)
+        observations, info = unpack(self.env.reset(seed=seed), "reset", RESET)
         self.agents = list(self.possible_agents)
         return self._each("observations", observations), split_info(info, self.agents)
 
     def step(self, actions: Mapping[Agent, Any]) -> Any:
+        return self.by_agent(self.play(actions))
+
+    def play(self, actions: Mapping[Agent, Any]) -> Any:
+        """The first half of `step`, which gives the Gymnasium environment's own result."""
         # The tuple has a place for agents that have finished too, so they repeat themselves.
         self._last.update(actions)
-        result = self.env.step(tuple(self._last.values()))
-        observations, rewards, terminated, truncated, info = unpack("step", result, STEP)
+        return self.env.step(tuple(self._last.values()))
+
+    def by_agent(self, result: Any) -> Any:
+        """The second half of `step`."""
+        observations, rewards, terminated, truncated, info = unpack(result)
         ended = cut = self._none_finished
         if not ((terminated is False or terminated is np.False_) and truncated is False):
             ended, cut = self._flags(terminated), self._flags(truncated)
@@ -110,7 +117,7 @@ RESET = ("observations", "infos")
 STEP = ("observations", "rewards", "terminations", "truncations", "infos")
 
 
-def unpack(method: str, result: Any, parts: tuple[str, ...]) -> Any:
+def unpack(result: Any, method: str = "step", parts: tuple[str, ...] = STEP) -> Any:
     """`result`, if it has the right number of parts."""
     if not isinstance(result, _LISTS) or len(result) != len(parts):
         raise ModfactError(f"{method}() must return ({', '.join(parts)}), got {brief(result)}")

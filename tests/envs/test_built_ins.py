@@ -99,6 +99,30 @@ def test_the_rules_never_read_a_value_on_the_host(env):
     assert rules.advance(world, actions, noise, clock).payoffs.is_meta
 
 
+def test_the_rules_are_the_same_on_arrays_and_tensors(env):
+    def play(rules, convert):
+        generator = torch.Generator().manual_seed(0)
+        counts = torch.tensor(env.spec.action_counts)
+
+        def draw(width):
+            return torch.rand(50, width, generator=generator)
+
+        world, frame = rules.initial(convert(draw(env.reset_noise)))
+        seen = [world, *frame]
+        for time in range(1, min(env.spec.horizon, 12) + 1):
+            given = (
+                (draw(len(counts)) * counts).long(),
+                draw(env.step_noise),
+                torch.full([50], time),
+            )
+            world, frame, *rest = rules.advance(world, *map(convert, given))
+            seen += [world, *(frame or ()), *rest]
+        return [each for each in seen if each is not None]
+
+    arrays = play(env.to("cpu"), torch.Tensor.numpy)
+    torch.testing.assert_close(list(map(torch.from_numpy, arrays)), play(env, torch.clone))
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_a_batch_on_a_gpu_never_waits(env):
     batch = env.start([0, 1], 4, "cuda", agent_rewards=True)

@@ -163,13 +163,14 @@ def test_large_products_equal_plain_ones(monkeypatch, onednn, copies, outputs):
     torch.testing.assert_close(found, expected, rtol=1e-3, atol=2e-3)
 
 
-def test_adam_equals_torchs_with_each_seed_clipped_alone():
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=["compiled", "plain"])
+def test_adam_equals_torchs_with_each_seed_clipped_alone(dtype):
     torch.manual_seed(0)
-    ours = Adam(torch.randn(2, 30), max_norm=3)
+    ours = Adam(torch.randn(2, 30, dtype=dtype), max_norm=3)
     theirs = [row.clone().requires_grad_() for row in ours.weights]
     reference = torch.optim.Adam(theirs, lr=0.01)
     for count in range(1, 30):
-        gradient = torch.randn(2, 30) * torch.tensor([[0.1], [count]])
+        gradient = torch.randn(2, 30, dtype=dtype) * torch.tensor([[0.1], [count]])
         for weights, row in zip(theirs, gradient, strict=True):
             weights.grad = row.clone()
             torch.nn.utils.clip_grad_norm_(weights, 3)
