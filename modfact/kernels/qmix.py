@@ -10,8 +10,23 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from modfact.kernels.distinct import Numbers, number_rows
-from modfact.kernels.floats import Floats, as_floats, compiled, exp
+from modfact.kernels.floats import Floats, as_floats, compiled, exp, loops_suit
+from modfact.kernels.layers import is_wide_and_dense
 from modfact.kernels.sparse import Layer
+
+
+def loops_fit(
+    utilities: Tensor, state: Tensor, widths: Sequence[int], parameters: Sequence[Tensor]
+) -> bool:
+    """Whether `qmix` can take these: four stacked layers, and rows of the right sizes."""
+    if not (
+        len(parameters) == 8 and state.ndim == 3 and loops_suit(state) and loops_suit(utilities)
+    ):
+        return False
+    (copies, rows, _), width = state.shape, widths[-1]
+    outputs = [(copies, 1, size) for size in (utilities.shape[-1] * width, width, 1)]
+    fits = [bias.shape for bias in parameters[3::2]] == outputs
+    return fits and utilities.shape[:-1] == (copies, rows) and not is_wide_and_dense(state)
 
 
 def qmix(

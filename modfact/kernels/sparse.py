@@ -43,6 +43,8 @@ class Layer:
         copies, depth, width = weight.shape
         if inputs.shape[::2] != (copies, depth) or bias.shape[::2] != (copies, width):
             raise RuntimeError(f"Inputs {inputs.shape} do not fit weights {weight.shape}.")
+        if not inputs.dtype == weight.dtype == bias.dtype == np.float32:
+            raise RuntimeError(f"Expected float32, got {inputs.dtype} and {weight.dtype}.")
         self.inputs, self.weight, self.period, self.rectify = inputs, weight, bias.shape[1], rectify
         self.narrow = width <= _NARROW and self.period == 1 and depth % LANES == 0 and not rectify
         if self.narrow:
@@ -106,16 +108,17 @@ def _backward(
         each.fill(0)
     for copy in range(copies):
         for start in range(0, count, _ROWS):
-            end, no = start + _ROWS, start < 0
+            # Constants would each have numba compile another `_multiply`.
+            end, zero, no = start + _ROWS, 0 * start, start < 0
             left, right, total = inputs[copy, start:end], grad[copy, start:end], to_weight[copy]
             if out.size:
                 right = _through_relu(out[copy, start:end], right, passed)
             if period:
                 _add_rows(right, to_bias[copy], start)
-            _multiply(left.T, _column_marks(left), right, total, start * 0, no, total, tile)
+            _multiply(left.T, _column_marks(left), right, total, zero, no, total, tile)
             if turned.size:
                 result = to_inputs[copy, start:end]
-                _multiply(right, _row_marks(right), turned[copy], zeros[0], start, no, result, tile)
+                _multiply(right, _row_marks(right), turned[copy], zeros[0], zero, no, result, tile)
     return to_inputs, to_weight, to_bias
 
 
@@ -222,8 +225,10 @@ def _add_rows(rows: Floats, totals: Floats, first: int) -> None:
 
 @compiled
 def _room(copies: int, rows: int, width: int) -> Floats:
-    """An empty array that starts a cache line: loads across lines are slow, and MKL's rounding
-    depends on where an array starts."""
+    """An empty array that starts a cache line.
+
+    Loads across lines are slow, and MKL's rounding depends on where an array starts.
+    """
     size = copies * rows * width
     room = np.empty(size + 16, np.float32)
     start = -np.int64(room.ctypes.data) % 64 // 4

@@ -18,6 +18,8 @@ class Shape:
     state: int
     features: int = 0
     """The width of each agent's last hidden layer."""
+    one_step: bool = False
+    """Whether episodes last one step."""
 
 
 class Mixer(nn.Module):
@@ -51,10 +53,6 @@ class Mixer(nn.Module):
         return self(rows)
 
 
-class MLP(nn.Sequential):
-    """What `mlp` makes. Training knows it by its type, and runs its layers as one call."""
-
-
 def weights_of(layers: Iterable[nn.Module]) -> list[Tensor]:
     """The weight and bias of each linear layer in turn, sooner than `parameters` finds them."""
     return [each for layer in layers for each in layer._parameters.values() if each is not None]
@@ -65,4 +63,4 @@ def mlp(*widths: int) -> nn.Module:
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(widths):
         layers += [nn.Linear(inputs, outputs), nn.ReLU()]
-    return MLP(*layers[:-1]) if len(layers) > 2 else layers[0]
+    return nn.Sequential(*layers[:-1]) if len(layers) > 2 else layers[0]

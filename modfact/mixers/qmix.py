@@ -4,9 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import elu
 
-from modfact.kernels.floats import loops_suit
-from modfact.kernels.layers import is_wide_and_dense
-from modfact.kernels.qmix import qmix
+from modfact.kernels.qmix import loops_fit, qmix
 from modfact.mixers.base import Mixer, Shape, mlp, weights_of
 from modfact.mixers.rows import Rows
 
@@ -26,12 +24,12 @@ class QMIX(Mixer):
         self.second_bias = mlp(embedding, 1)
 
     def forward(self, rows: Rows) -> Tensor:
-        state, parameters = rows.state, weights_of(self.children())
-        is_stacked = parameters[0].ndim == state.ndim == 3
-        if is_stacked and loops_suit(state) and not is_wide_and_dense(state):
-            return qmix(rows.chosen, state, self.widths, parameters)
+        state, chosen = rows.state, rows.chosen
+        layers = self.from_state, self.first_weights, self.second_weights, self.second_bias
+        if loops_fit(chosen, state, self.widths, parameters := weights_of(layers)):
+            return qmix(chosen, state, self.widths, parameters)
         first, second, last, first_bias = self.from_state(state).split(self.widths, -1)
         weights = self.first_weights(first.relu()).unflatten(-1, (self.shape.members, -1))
-        hidden = elu((rows.chosen[..., None] * weights.abs()).sum(-2) + first_bias)
+        hidden = elu((chosen[..., None] * weights.abs()).sum(-2) + first_bias)
         mixed = torch.linalg.vecdot(hidden, self.second_weights(second.relu()).abs())
         return mixed + self.second_bias(last.relu()).squeeze(-1)

@@ -40,10 +40,17 @@ class QTRAN(JointCritic):
     """A joint critic, and two penalties that make the sum of utilities share its best action."""
 
     def __init__(
-        self, shape: Shape, hidden: int = 64, opt_weight: float = 1.0, nopt_weight: float = 10.0
+        self,
+        shape: Shape,
+        hidden: int = 64,
+        opt_weight: float = 1.0,
+        nopt_weight: float | None = None,
     ) -> None:
         super().__init__(shape, hidden)
         self.offset = mlp(shape.state, hidden, hidden, 1)
+        if nopt_weight is None:
+            # More weight leaves a local optimum sooner, but slows learning over longer episodes.
+            nopt_weight = 20.0 if shape.one_step else 10.0
         self.opt_weight, self.nopt_weight = opt_weight, nopt_weight
 
     def penalty(self, rows: Rows, value: Tensor) -> Tensor:

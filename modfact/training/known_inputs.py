@@ -39,7 +39,8 @@ class KnownInputs:
     @staticmethod
     def suits(agents: Agents, spec: Spec) -> bool:
         discrete = not spec.observation_dtype.is_floating_point
-        return discrete and agents.roles.is_cpu and not (spec.masked or agents.padded)
+        single = agents.utilities.weight.dtype == torch.float32
+        return discrete and single and agents.roles.is_cpu and not (spec.masked or agents.padded)
 
     def greedy(self, observations: Tensor, last_actions: Tensor, memory: Tensor) -> Numbers | None:
         """Each agent's action, and a GRU's `memory` moved on; None once too many inputs differ."""

@@ -63,6 +63,7 @@ class Model(nn.Module):
             actions=max(spec.action_counts),
             state=self.layout.state.width + KIND_WIDTH * self.told_kind,
             features=config.hidden,
+            one_step=spec.horizon == 1,
         )
         agents, kinds, mixers = [], [], []
         with _SEEDING, torch.random.fork_rng(devices=[]):

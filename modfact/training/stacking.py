@@ -1,14 +1,13 @@
 """Several copies of a network, each with weights of its own, run as one batched call."""
 
 from collections.abc import Sequence
-from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
 from modfact.kernels.distinct import flat_index
 from modfact.kernels.layers import network
-from modfact.mixers.base import MLP, weights_of
+from modfact.mixers.base import weights_of
 
 
 class StackedLinear(nn.Module):
@@ -23,11 +22,14 @@ class StackedLinear(nn.Module):
         return _by_copy(inputs, [self.weight, self.bias])
 
 
-class StackedMLP(nn.Sequential):
-    """A stacked `mlp`, whose layers run as one call."""
+class StackedSequence(nn.Sequential):
+    """Runs as one call if it holds linear layers with a ReLU between each two, as `mlp` does."""
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return _by_copy(inputs, weights_of(list(self)[::2]))
+        parts = list(self)
+        if list(map(type, parts)) != [StackedLinear, nn.ReLU] * (len(parts) // 2) + [StackedLinear]:
+            return super().forward(inputs)
+        return _by_copy(inputs, weights_of(parts[::2]))
 
 
 class StackedEmbedding(nn.Module):
@@ -55,8 +57,9 @@ def stack[M: nn.Module](copies: Sequence[M]) -> M:
         kind = StackedLinear if _is_linear(child) else StackedEmbedding
         leaf = _is_linear(child) or type(child) is nn.Embedding
         setattr(copies[0], name, kind(children) if leaf else stack(children))  # type: ignore[arg-type]
-    first: Any = copies[0]
-    return cast(M, StackedMLP(*first) if type(first) is MLP else first)
+    if type(copies[0]) is nn.Sequential:
+        copies[0].__class__ = StackedSequence  # type: ignore[assignment]
+    return copies[0]
 
 
 def _by_copy(inputs: Tensor, parameters: list[Tensor]) -> Tensor:

@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from modfact.kernels.floats import exp
 from modfact.kernels.layers import _Network, network
 from modfact.kernels.sparse import Layer
+from modfact.mixers import mlp
+from modfact.training.stacking import stack
 
 WIDTHS = st.sampled_from([1, 2, 6, 7, 31, 32, 33, 64, 65, 96, 130])
 
@@ -97,3 +99,20 @@ def test_the_exponential():
     inputs = np.linspace(-10, 10, 999, dtype=np.float32)
     np.testing.assert_allclose([exp(x) for x in inputs], np.exp(inputs.astype(float)), rtol=1e-6)
     assert np.isnan(exp(np.float32("nan")))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda layers: layers,
+        lambda layers: layers[:-1],
+        lambda layers: layers[:1] + torch.nn.Sequential(torch.nn.Tanh()) + layers[2:],
+    ],
+    ids=["whole", "ends on a ReLU", "another activation"],
+)
+def test_a_stacked_sequence_computes_what_it_did_before(change):
+    torch.manual_seed(0)
+    layers, inputs = change(mlp(5, 64, 64, 2)), torch.randn(1, 900, 5)
+    expected = layers(inputs), layers[:2](inputs)
+    stacked = stack([layers])
+    torch.testing.assert_close((stacked(inputs), stacked[:2](inputs)), expected)
