@@ -13,7 +13,7 @@ from gymnasium.spaces import flatten, flatten_space
 
 from modfact.envs.actions import Actions, find_mask
 from modfact.envs.conversion import as_parallel
-from modfact.envs.episodes import Rules, close, failure
+from modfact.envs.episodes import Player, Rules, close, failure
 from modfact.envs.features import Features
 from modfact.envs.outside import Outside, read_spaces
 from modfact.envs.protocol import Environment, Frame
@@ -182,8 +182,9 @@ def _watch_play(outside: Outside, steps: int, seed: int, report: Report) -> None
     endings: list[tuple[int, bool]] = []
     left, early = steps, False
     with closing(outside.start([seed], 1)) as batch:
-        (player,) = batch.players
-        player.env = watched = _Watched(player.env, outside, report)
+        (own,) = batch.players
+        watched = _Watched(own.env, outside, report)
+        player = batch.players[0] = Player(watched, own.rules, own.own_limit, own.frames, 0)
         while left > 0:
             with report.collecting():
                 frame = batch.reset()

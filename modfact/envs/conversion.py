@@ -65,22 +65,19 @@ class TupleTeam(ParallelEnv):
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: Any = None) -> Any:
-        observations, info = unpack(self.env.reset(seed=seed), "reset", RESET)
+        observations, info = unpack("reset", self.env.reset(seed=seed), RESET)
         self.agents = list(self.possible_agents)
         return self._each("observations", observations), split_info(info, self.agents)
 
     def step(self, actions: Mapping[Agent, Any]) -> Any:
-        return self.by_agent(self.play(actions))
-
-    def play(self, actions: Mapping[Agent, Any]) -> Any:
-        """The first half of `step`, which gives the Gymnasium environment's own result."""
         # The tuple has a place for agents that have finished too, so they repeat themselves.
-        self._last.update(actions)
-        return self.env.step(tuple(self._last.values()))
+        joint = {**self._last, **actions}
+        return self.by_agent(joint, self.env.step(tuple(joint.values())))
 
-    def by_agent(self, result: Any) -> Any:
-        """The second half of `step`."""
-        observations, rewards, terminated, truncated, info = unpack(result)
+    def by_agent(self, joint: dict[Agent, Any], result: Any) -> Any:
+        """What `step` returns, from the environment's own `result` for this joint action."""
+        self._last = joint
+        observations, rewards, terminated, truncated, info = unpack("step", result, STEP)
         ended = cut = self._none_finished
         if not ((terminated is False or terminated is np.False_) and truncated is False):
             ended, cut = self._flags(terminated), self._flags(truncated)
@@ -117,7 +114,7 @@ RESET = ("observations", "infos")
 STEP = ("observations", "rewards", "terminations", "truncations", "infos")
 
 
-def unpack(result: Any, method: str = "step", parts: tuple[str, ...] = STEP) -> Any:
+def unpack(method: str, result: Any, parts: tuple[str, ...]) -> Any:
     """`result`, if it has the right number of parts."""
     if not isinstance(result, _LISTS) or len(result) != len(parts):
         raise ModfactError(f"{method}() must return ({', '.join(parts)}), got {brief(result)}")

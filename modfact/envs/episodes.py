@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from modfact.documents import brief
-from modfact.envs.conversion import RESET, STEP, TupleTeam, unpack
+from modfact.envs.conversion import RESET, STEP, unpack
 from modfact.envs.frames import Frames
 from modfact.envs.sources import explain
 from modfact.errors import ModfactError, check_int, unknown
@@ -56,10 +56,6 @@ class Player:
     ) -> None:
         """`own_limit` is the episode length that the environment declares."""
         self.env, self.rules, self.frames, self.row = env, rules, frames, row
-        # Converting waits for `read`, when the environment's code no longer fills the cache.
-        halves = (env.play, env.by_agent) if isinstance(env, TupleTeam) else (env.step, unpack)
-        self._step: Callable[[Any], Any] = halves[0]
-        self._unpack: Callable[[Any], Any] = halves[1]
         self.own_limit = own_limit
         self.limit = rules.max_episode_steps or max(2 * (own_limit or 0), LONGEST_EPISODE)
         self.earliest_limit = min(self.limit, own_limit or self.limit)
@@ -73,7 +69,7 @@ class Player:
     def reset(self, seed: int) -> None:
         self.steps, self.ending = 0, RUNNING
         try:
-            observations, infos = unpack(self.env.reset(seed=seed), "reset", RESET)
+            observations, infos = unpack("reset", self.env.reset(seed=seed), RESET)
             _require_dictionaries(RESET, (observations, infos))
             self.positions = {agent: i for i, agent in enumerate(self.env.possible_agents)}
             if len(self.positions) != len(self.frames.team.agents):
@@ -86,18 +82,19 @@ class Player:
         except Exception as error:
             raise failure(error, self.steps) from error
 
-    def play(self, actions: dict[Agent, Any]) -> Any:
-        """Step the environment. Give the result to `read`."""
+    def play(self, indices: list[int]) -> Any:
+        """Step the environment with each agent's action number. Give the result to `read`."""
+        actions = self.frames.team.decode(indices, self.live)
         self.steps += 1
         try:
-            return self._step(actions)
+            return self.env.step(actions)
         except Exception as error:
             raise failure(error, self.steps) from error
 
     def read(self, result: Any, shares: Any = None) -> float:
         """The team's reward. Each agent's part of it is added to `shares` [agents]."""
         try:
-            observations, rewards, terminations, truncations, infos = self._unpack(result)
+            observations, rewards, terminations, truncations, infos = unpack("step", result, STEP)
             if self.steps == 1:
                 _require_dictionaries(STEP, (observations, {}, terminations, truncations, infos))
             reward = self._plain_sum(rewards) if self.adds and shares is None else math.nan

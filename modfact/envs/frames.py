@@ -110,17 +110,23 @@ class Frames:
         return Frame(*as_tensors((observations, state), device), *self._flags)
 
     def _stack(self, row: int, present: Mapping[Agent, int], observations: Any, infos: Any) -> bool:
-        """Write all agents in one call, where nothing is masked, missing or out of shape."""
-        out = self._rows[row]
         try:
             if infos and any(map(_has_mask, filter(None, infos.values()))):
                 return False
-            stacked = np.array([*map(observations.__getitem__, present)])
-        except KeyError, TypeError, ValueError, RuntimeError:
+            return self.write_arrays(row, [*map(observations.__getitem__, present)])
+        except KeyError, TypeError, ValueError:
             return False
-        if len(stacked) != len(out) or stacked.size != out.size:
+
+    def write_arrays(self, row: int, values: Sequence[Any]) -> bool:
+        """Write all agents of an `alike` team, unless any is masked, missing or out of shape."""
+        out = self._rows[row]
+        try:
+            stacked = np.array(values)
+            if len(stacked) != len(out) or stacked.size != out.size:
+                return False
+        except TypeError, ValueError, RuntimeError:
             return False
-        if stacked.dtype.kind not in NUMERIC:
+        if stacked.dtype.kind not in NUMERIC or self._was_masked[row]:
             return False
         out[...] = stacked if stacked.ndim == 2 else stacked.reshape(out.shape)
         return True

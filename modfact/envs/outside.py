@@ -19,6 +19,7 @@ from modfact.envs.outside_batch import OutsideBatch
 from modfact.envs.protocol import HINTS, Environment, Spec
 from modfact.envs.sources import Source, explain
 from modfact.envs.spaces import read_team
+from modfact.envs.tuple_player import TuplePlayer
 from modfact.errors import ModfactError, check_float, check_int
 from modfact.graphs import Agent
 
@@ -78,7 +79,9 @@ class Outside(Environment):
         frames = Frames(self.team, len(seeds) * copies, self.state)
 
         def new_player(row: int) -> Player:
-            return Player(as_parallel(self.source()), self.rules, self.own_limit, frames, row)
+            env = as_parallel(self.source())
+            kind = TuplePlayer if TuplePlayer.suits(env, frames) else Player
+            return kind(env, self.rules, self.own_limit, frames, row)
 
         return OutsideBatch(new_player, frames, seeds, copies, torch.device(device), agent_rewards)
 

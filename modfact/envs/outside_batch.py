@@ -4,7 +4,6 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from itertools import repeat
 
 import numpy as np
 import torch
@@ -52,14 +51,15 @@ class OutsideBatch(Batch):
 
     def step(self, actions: Tensor) -> Step:
         shares = np.zeros(actions.shape) if self.agent_rewards else None
-        players, decode, joint = self.players, self.frames.team.decode, actions.tolist()
+        players, joint = self.players, actions.tolist()
         for history, indices in zip(self.histories, joint, strict=True):
             history[-1].append(indices)
         # Each stage runs for all copies in turn, which keeps its code in the processor's cache.
-        chosen = [decode(joint[row], player.live) for row, player in enumerate(players)]
-        results = list(map(Player.play, players, chosen, strict=True))
-        rows = repeat(None, len(players)) if shares is None else shares
-        rewards = list(map(Player.read, players, results, rows, strict=True))
+        results = [player.play(joint[row]) for row, player in enumerate(players)]
+        rewards = [
+            player.read(results[row], None if shares is None else shares[row])
+            for row, player in enumerate(players)
+        ]
         reward, own = as_tensors((np.array(rewards), shares), self.device)
         terminated = truncated = self.never
         endings = [player.ending for player in self.players]
@@ -119,7 +119,7 @@ class OutsideBatch(Batch):
             with suppress(ModfactError):
                 for indices in episode:
                     if not player.ending:
-                        player.read(player.play(self.frames.team.decode(indices, player.live)))
+                        player.read(player.play(indices))
         return player.steps == len(history[-1]) and np.array_equal(self._shown(row), shown)
 
     def _shown(self, row: int) -> np.ndarray:

@@ -14,6 +14,9 @@ from modfact.kernels.distinct import Numbers
 from modfact.kernels.floats import Floats, as_floats, compiled, exp
 from modfact.kernels.products import multiplier, product, weight_gradient
 
+# More rows' gates would leave the cache, and large holes in the heap.
+_ROWS_AT_ONCE = 1024
+
 
 def gru(table: Tensor, index: Tensor, start: Tensor | None, weight: Tensor, bias: Tensor) -> Tensor:
     """The hidden states [copies, time, rows, hidden] after each input.
@@ -51,10 +54,15 @@ def remember_one(
     table: Floats, entries: Numbers, state: Tensor, weight: Tensor, bias: Tensor
 ) -> None:
     """One step of `gru` on the CPU, without gradients, which changes `state` in place."""
-    gates, before = _rows(product(state, weight, bias)), _rows(state)
-    after = np.empty_like(before)
-    _step(table.reshape(-1, table.shape[-1]), entries, gates, before, after)
-    before[...] = after
+    (copies, rows, _), size = state.shape, max(1, _ROWS_AT_ONCE // state.shape[0])
+    table, entries = table.reshape(-1, table.shape[-1]), entries.reshape(copies, rows)
+    for start in range(0, rows, size):
+        part = state if size >= rows else state[:, start : start + size]
+        gates, own = _rows(product(part, weight, bias)), part.numpy()
+        before = np.ascontiguousarray(own).reshape(len(gates), -1)
+        after = np.empty_like(before)
+        _step(table, entries[:, start : start + size].ravel(), gates, before, after)
+        own[...] = after.reshape(own.shape)
 
 
 def _unroll(

@@ -92,7 +92,10 @@ def test_compiled_networks_give_the_plain_gradient(started, monkeypatch, mixer, 
 
 @pytest.mark.parametrize("recurrent", [False, True])
 @pytest.mark.parametrize(("levels", "overflows"), [(2, False), (16, True)])
-def test_acting_by_lookup_equals_the_plain_network(started, recurrent, levels, overflows):
+def test_acting_by_lookup_equals_the_plain_network(
+    started, monkeypatch, recurrent, levels, overflows
+):
+    monkeypatch.setattr("modfact.kernels.gru._ROWS_AT_ONCE", 16)
     env = mf.make_env("firefighting_graph", agents=5, levels=levels, horizon=20, observe="levels")
     trainer, _ = started(env, (0, 1), recurrent=recurrent, agent_ids=True)
     agents, weights = trainer.model.agents, trainer.learner.weights
