@@ -36,3 +36,15 @@ def exp(x: np.float32) -> np.float32:
     middle = real(1 / 2) + rest * real(1 / 6)
     series = real(1) + rest + square * middle + square * square * (high + square * real(1 / 720))
     return series * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+
+
+@compiled
+def room(copies: int, rows: int, width: int) -> Floats:
+    """An empty array that starts a cache line.
+
+    Loads across lines are slow, and MKL's rounding depends on where an array starts.
+    """
+    size = copies * rows * width
+    block = np.empty(size + 16, np.float32)
+    start = -np.int64(block.ctypes.data) % 64 // 4
+    return block[start : start + size].reshape(copies, rows, width)

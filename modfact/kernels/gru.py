@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from modfact.kernels.dense import times
 from modfact.kernels.distinct import Numbers
-from modfact.kernels.floats import Floats, as_floats, compiled, exp
-from modfact.kernels.products import multiplier, product, weight_gradient
+from modfact.kernels.floats import Floats, as_floats, compiled, exp, room
 
 # More rows' gates would leave the cache, and large holes in the heap.
 _ROWS_AT_ONCE = 1024
@@ -31,7 +31,7 @@ def gru(table: Tensor, index: Tensor, start: Tensor | None, weight: Tensor, bias
         return plain_gru(table, index, start, weight, bias)
     if torch.is_grad_enabled() and weight.requires_grad:
         return _GRU.apply(table, index, start, weight, bias).transpose(0, 1)
-    return _unroll(table, index, start, weight, bias, None)[1:].transpose(0, 1)
+    return torch.from_numpy(_unroll(table, index, start, weight, bias, None)[1:].swapaxes(0, 1))
 
 
 def plain_gru(
@@ -51,18 +51,22 @@ def plain_gru(
 
 
 def remember_one(
-    table: Floats, entries: Numbers, state: Tensor, weight: Tensor, bias: Tensor
+    table: Floats, entries: Numbers, state: Floats, weight: Floats, bias: Floats
 ) -> None:
     """One step of `gru` on the CPU, without gradients, which changes `state` in place."""
-    (copies, rows, _), size = state.shape, max(1, _ROWS_AT_ONCE // state.shape[0])
-    table, entries = table.reshape(-1, table.shape[-1]), entries.reshape(copies, rows)
+    (copies, rows, _), size = state.shape, max(1, _ROWS_AT_ONCE // len(state))
     for start in range(0, rows, size):
-        part = state if size >= rows else state[:, start : start + size]
-        gates, own = _rows(product(part, weight, bias)), part.numpy()
-        before = np.ascontiguousarray(own).reshape(len(gates), -1)
+        part = np.s_[:, start : start + size]
+        before, own = np.ascontiguousarray(state[part]), entries.reshape(copies, rows)[part]
         after = np.empty_like(before)
-        _step(table, entries[:, start : start + size].ravel(), gates, before, after)
-        own[...] = after.reshape(own.shape)
+        _step(
+            _rows(table),
+            own.ravel(),
+            _rows(times(before, weight, bias)),
+            _rows(before),
+            _rows(after),
+        )
+        state[part] = after
 
 
 def _unroll(
@@ -71,22 +75,22 @@ def _unroll(
     start: Tensor | None,
     weight: Tensor,
     bias: Tensor,
-    tape: list[tuple[Tensor, Floats, Floats]] | None,
-) -> Tensor:
+    tape: list[tuple[Floats, Floats]] | None,
+) -> Floats:
     """[1 + time, copies, rows, hidden], from `start` on. `tape` gets gates and candidates."""
     (steps, rows), (copies, hidden, _) = index.shape, weight.shape
-    states = table.new_empty(1 + steps, copies, rows // copies, hidden)
-    state = states.unbind()
-    states[0] = 0 if start is None else start
-    inputs, entries = as_floats(table), index.contiguous().numpy()
-    flat, own_terms = states.numpy().reshape(-1, rows, hidden), multiplier(state[0], weight, bias)
+    inputs, own_weight, own_bias = map(as_floats, (table, weight, bias))
+    entries, flat = index.contiguous().numpy(), room(1 + steps, rows, hidden)
+    states = flat.reshape(1 + steps, copies, -1, hidden)
+    states[0] = 0 if start is None else as_floats(start)
     for step in range(steps):
-        is_zero = step == 0 and start is None
-        gates = bias.repeat(1, rows // copies, 1) if is_zero else own_terms(state[step])
-        own = _rows(gates)
-        new = _step(inputs, entries[step], own, flat[step], flat[step + 1])
+        if step == 0 and start is None:
+            gates = own_bias.repeat(rows // copies, 1)
+        else:
+            gates = times(states[step], own_weight, own_bias)
+        new = _step(inputs, entries[step], _rows(gates), flat[step], flat[step + 1])
         if tape is not None:
-            tape.append((gates, own, new))
+            tape.append((gates, new))
     return states
 
 
@@ -96,35 +100,34 @@ class _GRU(torch.autograd.Function):
         ctx: Any, table: Tensor, index: Tensor, start: Tensor | None, weight: Tensor, bias: Tensor
     ) -> Tensor:
         ctx.tape, ctx.from_zero = [], start is None
-        states = _unroll(table, index, start, weight, bias, ctx.tape)
-        ctx.save_for_backward(table, index, weight, states)
-        return states[1:]
+        ctx.states = _unroll(table, index, start, weight, bias, ctx.tape)
+        ctx.save_for_backward(table, index, weight)
+        return torch.from_numpy(ctx.states[1:])
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, Tensor, Tensor]:
-        table, index, weight, states = ctx.saved_tensors
+        table, index, weight = ctx.saved_tensors
         (steps, rows), (copies, hidden, width) = index.shape, weight.shape
         to_table, to_bias = np.zeros(table.shape, np.float32), np.zeros((copies, width), np.float32)
-        to_weight, entries, state = weight.new_zeros(weight.shape), index.numpy(), states.unbind()
-        given, flat = (as_floats(each).reshape(-1, rows, hidden) for each in (grad, states))
-        kept, through_gates = np.zeros((2, rows, hidden), np.float32)
-        to_earlier = multiplier(ctx.tape[0][0], weight.mT, None)
+        to_weight, turned = np.zeros(weight.shape, np.float32), as_floats(weight.mT)
+        entries, given = index.contiguous().numpy(), as_floats(grad).reshape(steps, rows, hidden)
+        to_state = np.zeros((copies, rows // copies, hidden), np.float32)
         # A window's last frame is only bootstrapped from, and so usually has no gradient.
         for step in reversed(range(steps - (not given[-1].any()))):
-            gates, own, new = ctx.tape.pop(step)
-            incoming = kept, through_gates, given[step]
-            _step_back(to_table, to_bias, entries[step].copy(), own, flat[step], new, *incoming)
+            (gates, new), state = ctx.tape.pop(step), ctx.states[step]
+            own = _rows(gates), _rows(state), new, _rows(to_state), given[step]
+            _step_back(to_table, to_bias, entries[step], *own)
             if step or not ctx.from_zero:
-                to_weight += weight_gradient(state[step], gates)
+                to_weight = times(state.mT, gates, to_weight)
             if step:
-                through_gates = _rows(to_earlier(gates))
-        ctx.tape = None
-        return torch.from_numpy(to_table), None, None, to_weight, torch.from_numpy(to_bias[:, None])
+                to_state = times(gates, turned, to_state)
+        ctx.tape = ctx.states = None
+        to_own = torch.from_numpy(to_weight), torch.from_numpy(to_bias[:, None])
+        return torch.from_numpy(to_table), None, None, *to_own
 
 
-def _rows(values: Tensor) -> Floats:
-    array = values.numpy()
-    return array.reshape(-1, array.shape[-1])
+def _rows(values: Floats) -> Floats:
+    return values.reshape(-1, values.shape[-1])
 
 
 @compiled
@@ -158,18 +161,17 @@ def _step_back(
     before: Floats,
     candidates: Floats,
     to_state: Floats,
-    through_gates: Floats,
     given: Floats,
 ) -> None:
     """Add to `to_table` and `to_bias`. `gates` becomes its own gradient.
 
-    The last three add up to the state's gradient, whose kept part is left in `to_state`.
+    The last two add up to the state's gradient, whose kept part is left in `to_state`.
     """
     rows, hidden = before.shape
     one, to_new = np.float32(1), np.empty(hidden, np.float32)
     for row in range(rows):
         for unit in range(hidden):
-            to_state[row, unit] += through_gates[row, unit] + given[row, unit]
+            to_state[row, unit] += given[row, unit]
         own, new, total = gates[row], candidates[row], to_state[row]
         keep, own_new, to_inputs = own[hidden:], own[2 * hidden :], to_table[entries[row]]
         for unit in range(hidden):

@@ -1,6 +1,5 @@
 """Batched matrix products, through the fastest library that torch has for their size."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -12,7 +11,7 @@ _LARGE = 2_500_000
 _NARROW = 16
 # MKL leaves AVX-512 unused on AMD processors, where oneDNN is about twice as fast. Without
 # AVX-512, MKL is the faster.
-_ONEDNN = torch.backends.mkldnn.is_available() and get_cpu_capability() == "AVX512"
+ONEDNN = torch.backends.mkldnn.is_available() and get_cpu_capability() == "AVX512"
 
 
 def _is_large(inputs: Tensor, outputs: int) -> bool:
@@ -24,33 +23,26 @@ def _is_large(inputs: Tensor, outputs: int) -> bool:
 
 def product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """[copies, rows, in] by [copies, in, out], plus [copies, 1, out]. Not differentiable."""
-    return multiplier(inputs, weight, bias)(inputs)
-
-
-def multiplier(like: Tensor, weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
-    """`product` as a function of inputs that are `like` these, to be called many times."""
-    if not (_ONEDNN and _is_large(like, weight.shape[-1])):
-        if bias is None:
-            return lambda inputs: inputs.bmm(weight)
-        return lambda inputs: bias.baddbmm(inputs, weight)
-    linear, copies = torch.ops.mkldnn._linear_pointwise.default, range(weight.shape[0])
-    no_activation: tuple[str, list[float], str] = ("none", [], "")
-    layers = [(weight[i].T, None if bias is None else bias[i, 0], *no_activation) for i in copies]
-    if len(layers) == 1:
-        return lambda inputs: linear(inputs, *layers[0])
-    return lambda inputs: torch.stack([linear(inputs[i], *layers[i]) for i in copies])
+    if not (ONEDNN and _is_large(inputs, weight.shape[-1])):
+        return inputs.bmm(weight) if bias is None else bias.baddbmm(inputs, weight)
+    linear = torch.ops.mkldnn._linear_pointwise.default
+    parts = [
+        linear(inputs[i], weight[i].T, None if bias is None else bias[i, 0], "none", [], "")
+        for i in range(len(weight))
+    ]
+    return parts[0][None] if len(parts) == 1 else torch.stack(parts)
 
 
 def affine(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """`product`, with gradients."""
-    if not (_ONEDNN and _is_large(inputs, weight.shape[-1])):
+    if not (ONEDNN and _is_large(inputs, weight.shape[-1])):
         return bias.baddbmm(inputs, weight)
     if torch.is_grad_enabled():
         return _Affine.apply(inputs, weight, bias)
     return product(inputs, weight, bias)
 
 
-def weight_gradient(inputs: Tensor, grad: Tensor) -> Tensor:
+def _weight_gradient(inputs: Tensor, grad: Tensor) -> Tensor:
     """[copies, in, out] from `inputs` [copies, rows, in] and `grad` [copies, rows, out]."""
     # Both libraries are faster with the narrower factor on the left.
     if inputs.shape[-1] <= grad.shape[-1]:
@@ -70,4 +62,4 @@ class _Affine(torch.autograd.Function):
         inputs, weight = ctx.saved_tensors
         grad = grad.contiguous()
         to_inputs = product(grad, weight.mT) if ctx.needs_input_grad[0] else None
-        return to_inputs, weight_gradient(inputs, grad), grad.sum(1, keepdim=True)
+        return to_inputs, _weight_gradient(inputs, grad), grad.sum(1, keepdim=True)

@@ -7,7 +7,7 @@ The loops do not check bounds. `Layer` gives them results whose widths are multi
 import numpy as np
 from numpy.typing import NDArray
 
-from modfact.kernels.floats import Floats, compiled
+from modfact.kernels.floats import Floats, compiled, room
 from modfact.kernels.lanes import (
     LANES,
     add_scaled,
@@ -85,7 +85,7 @@ def _cut(values: Floats, width: int) -> Floats:
 @compiled
 def _forward(inputs: Floats, weight: Floats, bias: Floats, rectify: bool) -> Floats:
     copies, count, _ = inputs.shape
-    out, tile = _room(copies, count, weight.shape[2]), _room(1, _BLOCK, _BLOCK)
+    out, tile = room(copies, count, weight.shape[2]), room(1, _BLOCK, _BLOCK)
     for copy in range(copies):
         for start in range(0, count, _ROWS):
             left, result = inputs[copy, start : start + _ROWS], out[copy, start : start + _ROWS]
@@ -101,9 +101,9 @@ def _backward(
 ) -> tuple[Floats, Floats, Floats]:
     """`out` is empty unless it was rectified, and `turned` unless the inputs need a gradient."""
     (copies, count, depth), width = inputs.shape, grad.shape[2]
-    to_inputs, to_weight = _room(copies, count, turned.shape[2]), _room(copies, depth, width)
-    to_bias, zeros = _room(copies, period, width), _room(1, 1, turned.shape[2])
-    passed, tile = _room(1, _ROWS if out.size else 0, width)[0], _room(1, _BLOCK, _BLOCK)
+    to_inputs, to_weight = room(copies, count, turned.shape[2]), room(copies, depth, width)
+    to_bias, zeros = room(copies, period, width), room(1, 1, turned.shape[2])
+    passed, tile = room(1, _ROWS if out.size else 0, width)[0], room(1, _BLOCK, _BLOCK)
     for each in to_weight, to_bias, zeros:
         each.fill(0)
     for copy in range(copies):
@@ -164,7 +164,7 @@ def _multiply(
 @compiled
 def _dots(inputs: Floats, turned: Floats, bias: Floats) -> Floats:
     copies, rows, depth = inputs.shape
-    out = _room(copies, rows, turned.shape[1])
+    out = room(copies, rows, turned.shape[1])
     for copy in range(copies):
         for row in range(rows):
             for column in range(turned.shape[1]):
@@ -208,10 +208,10 @@ def _column_marks(values: Floats) -> Words:
 
 
 @compiled
-def _through_relu(out: Floats, grad: Floats, room: Floats) -> Floats:
+def _through_relu(out: Floats, grad: Floats, passed: Floats) -> Floats:
     for place in range(0, grad.size, LANES):
-        store(room, place, where_positive(load(out, place), load(grad, place)))
-    return room[: len(grad)]
+        store(passed, place, where_positive(load(out, place), load(grad, place)))
+    return passed[: len(grad)]
 
 
 @compiled
@@ -221,15 +221,3 @@ def _add_rows(rows: Floats, totals: Floats, first: int) -> None:
     for source in range(0, rows.size, LANES):
         store(totals, place, add_scaled(load(totals, place), 1, load(rows, source)))
         place = place + LANES if place + LANES < totals.size else 0
-
-
-@compiled
-def _room(copies: int, rows: int, width: int) -> Floats:
-    """An empty array that starts a cache line.
-
-    Loads across lines are slow, and MKL's rounding depends on where an array starts.
-    """
-    size = copies * rows * width
-    room = np.empty(size + 16, np.float32)
-    start = -np.int64(room.ctypes.data) % 64 // 4
-    return room[start : start + size].reshape(copies, rows, width)

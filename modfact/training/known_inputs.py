@@ -9,7 +9,7 @@ from torch import Tensor
 
 from modfact.envs.protocol import Spec
 from modfact.kernels.distinct import KnownRows, Numbers
-from modfact.kernels.floats import as_floats
+from modfact.kernels.floats import Floats, as_floats
 from modfact.kernels.gru import remember_one
 from modfact.kernels.sparse import Layer
 from modfact.mixers.base import weights_of
@@ -35,6 +35,8 @@ class KnownInputs:
 
         Set it to None when the weights change.
         """
+        self.parameters: list[Floats] = []
+        """Those of a GRU and of the layer after it, as of `results`."""
 
     @staticmethod
     def suits(agents: Agents, spec: Spec) -> bool:
@@ -55,8 +57,9 @@ class KnownInputs:
             numbers = (numbers.reshape(self.seeds, -1).T + count * np.arange(self.seeds)).T.ravel()
         if not self.recurrent:
             return self.results.take(numbers)
-        remember_one(self.results, numbers, memory, *self.own_terms)
-        return Layer(memory.numpy(), self.head[0], self.head[1], rectify=False).out.argmax(-1)
+        state, (own_weight, own_bias, weight, bias) = memory.numpy(), self.parameters
+        remember_one(self.results, numbers, state, own_weight, own_bias)
+        return Layer(state, weight, bias, rectify=False).out.argmax(-1)
 
     @torch.inference_mode()
     def _evaluate(self, count: int) -> Tensor:
@@ -66,6 +69,5 @@ class KnownInputs:
         encoded = agents.encode(observations, groups // self.stride, last_actions)
         if not self.recurrent:
             return agents.outputs(encoded, None).greedy
-        self.own_terms = [each.detach() for each in weights_of([agents.memory])]
-        self.head = [as_floats(each) for each in weights_of([agents.utilities])]
+        self.parameters = list(map(as_floats, weights_of([agents.memory, agents.utilities])))
         return encoded

@@ -135,8 +135,10 @@ def test_distinct_equals_unique(width):
         assert numbers[copy].max() + 1 == len(rows.unique(dim=0))
 
 
-@pytest.mark.parametrize("rows", [5, 400])
-def test_gru_equals_torchs(rows):
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("rows", [1, 5, 400])
+def test_gru_equals_torchs(monkeypatch, rows, threads):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
     torch.manual_seed(0)
     reference = torch.nn.GRU(4, 64)
     inputs, index = torch.randn(6, 4), torch.randint(6, (7, rows))
@@ -155,7 +157,7 @@ def test_gru_equals_torchs(rows):
 @pytest.mark.parametrize("onednn", {False, torch.backends.mkldnn.is_available()})
 @pytest.mark.parametrize(("copies", "outputs"), [(1, 64), (1, 1), (2, 3)])
 def test_large_products_equal_plain_ones(monkeypatch, onednn, copies, outputs):
-    monkeypatch.setattr("modfact.kernels.products._ONEDNN", onednn)
+    monkeypatch.setattr("modfact.kernels.products.ONEDNN", onednn)
     torch.manual_seed(0)
     shapes = (copies, 4000, 48), (copies, 48, outputs), (copies, 1, outputs)
     inputs, weight, bias = parts = [torch.randn(shape, requires_grad=True) for shape in shapes]
