@@ -48,14 +48,14 @@ class Layer:
         self.inputs, self.weight, self.period, self.rectify = inputs, weight, bias.shape[1], rectify
         self.narrow = width <= _NARROW and self.period == 1 and depth % LANES == 0 and not rectify
         if self.narrow:
-            self.out = _dots(inputs, self._turned(), bias)
+            self.out = _dots(inputs, _turned(weight), bias)
         else:
             self.out = _cut(_forward(inputs, _padded(weight), _padded(bias), rectify), width)
 
     def back(self, grad: Floats, to_inputs: bool = True) -> tuple[Floats, Floats, Floats]:
         """The gradients of the inputs (empty unless wanted), the weight and the bias."""
         depth, width = self.weight.shape[1:]
-        turned = _padded(self._turned()) if to_inputs else _NOTHING
+        turned = _padded(_turned(self.weight)) if to_inputs else _NOTHING
         if self.narrow:
             # Only the action taken has a gradient, so here the zeros to skip are in `grad`.
             to_weight = _backward(grad, self.inputs, 0, _NOTHING, _NOTHING)[1]
@@ -64,9 +64,6 @@ class Layer:
         out = _padded(self.out) if self.rectify else _NOTHING
         found, to_weight, to_bias = _backward(self.inputs, _padded(grad), self.period, out, turned)
         return _cut(found, depth), _cut(to_weight, width), _cut(to_bias, width)
-
-    def _turned(self) -> Floats:
-        return np.ascontiguousarray(self.weight.mT)
 
 
 def _padded(values: Floats) -> Floats:
@@ -173,6 +170,19 @@ def _dots(inputs: Floats, turned: Floats, bias: Floats) -> Floats:
                     total += inputs[copy, row, inner] * turned[copy, column, inner]
                 out[copy, row, column] = total
     return out
+
+
+@compiled
+def _turned(weight: Floats) -> Floats:
+    """The transpose, a cache line at a time. NumPy's misses the cache at every wide row."""
+    copies, depth, width = weight.shape
+    turned = room(copies, width, depth)
+    for copy in range(copies):
+        for start in range(0, width, 16):
+            for inner in range(depth):
+                for column in range(start, min(start + 16, width)):
+                    turned[copy, column, inner] = weight[copy, inner, column]
+    return turned
 
 
 @compiled

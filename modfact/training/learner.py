@@ -89,7 +89,7 @@ class Learner:
         if self.config.recurrent:
             most = _ROWS_AT_ONCE // 2
         else:
-            most = max(_ROWS_AT_ONCE, self.weights.numel() // 6)
+            most = max(_ROWS_AT_ONCE, self.weights.numel() // 16)
         passes = -(-observations[..., 0].numel() // most) if dense and self.merge else 1
         size = -(-batch // passes)
         share = (sample.valid / sample.valid.sum((1, 2), keepdim=True))[..., None]
