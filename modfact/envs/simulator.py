@@ -202,7 +202,7 @@ class SimulatorBatch(Batch):
         self.frame, self.clock = Frame._make(map(as_tensor, frame)), self.clock * 0
 
     def _noise(self, width: int, wanted: Sequence[bool] | None = None) -> Array:
-        return native(self.streams.uniform(width, wanted=wanted)) if width else self.no_noise
+        return self.streams.uniform(width, wanted=wanted) if width else self.no_noise
 
 
 class RewardSplit:

@@ -1,10 +1,15 @@
 """Random numbers for a batch whose rows belong to several seeds."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from modfact.envs.arrays import Array, library, native
+
+_AHEAD = 8192
 
 
 def derive_seed(seed: int, purpose: str) -> int:
@@ -17,22 +22,59 @@ class Streams:
 
     def __init__(self, seeds: Sequence[int], rows: int, device: torch.device | str) -> None:
         self.rows, self.device = rows, torch.device(device)
-        self.generators = [torch.Generator(self.device).manual_seed(seed) for seed in seeds]
+        kind = _DrawnAhead if self.device.type == "cpu" else _Stream
+        self.streams = [kind(seed, self.device) for seed in seeds]
 
-    def uniform(self, *shape: int, wanted: Sequence[bool] | None = None) -> Tensor:
+    def uniform(self, *shape: int, wanted: Sequence[bool] | None = None) -> Array:
         """[seeds * rows, *shape] float32 draws from [0, 1). Seeds not `wanted` get zeros."""
+        count = self.rows * math.prod(shape)
         draws = [
-            torch.rand((self.rows, *shape), generator=generator, device=self.device)
+            stream.take(count)
             if wanted is None or wanted[index]
-            else torch.zeros((self.rows, *shape), device=self.device)
-            for index, generator in enumerate(self.generators)
+            else native(torch.zeros(count, device=self.device))
+            for index, stream in enumerate(self.streams)
         ]
-        return draws[0] if len(draws) == 1 else torch.cat(draws)
+        joined = draws[0] if len(draws) == 1 else library(draws[0]).concatenate(draws)
+        return joined.reshape(len(draws) * self.rows, *shape)
 
     def get_state(self) -> Tensor:
         """[seeds, bytes]"""
-        return torch.stack([generator.get_state() for generator in self.generators])
+        return torch.stack([stream.settled().get_state() for stream in self.streams])
 
     def set_state(self, saved: Tensor) -> None:
-        for generator, state in zip(self.generators, saved, strict=True):
-            generator.set_state(state.cpu().clone())
+        for stream, state in zip(self.streams, saved, strict=True):
+            stream.settled().set_state(state.cpu().clone())
+
+
+class _Stream:
+    def __init__(self, seed: int, device: torch.device) -> None:
+        self.generator, self.device = torch.Generator(device).manual_seed(seed), device
+
+    def take(self, count: int) -> Array:
+        return native(torch.rand(count, generator=self.generator, device=self.device))
+
+    def settled(self) -> torch.Generator:
+        """The generator, just past the numbers that were taken."""
+        return self.generator
+
+
+class _DrawnAhead(_Stream):
+    """The same numbers in fewer calls. On the CPU they do not depend on how calls divide them."""
+
+    block: Array = np.empty(0, np.float32)
+    used = 0
+
+    def take(self, count: int) -> Array:
+        start, self.used = self.used, self.used + count
+        if self.used <= len(self.block):
+            return self.block[start : self.used]
+        rest, self.before = self.block[start:], self.generator.get_state()
+        self.used = count - len(rest)
+        self.block = super().take(max(self.used, _AHEAD))
+        return np.concatenate([rest, self.block[: self.used]])
+
+    def settled(self) -> torch.Generator:
+        if self.used < len(self.block):
+            self.generator.set_state(self.before)
+            self.block = super().take(self.used)
+        return self.generator

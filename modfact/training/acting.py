@@ -34,14 +34,13 @@ class Actor:
         if merge is not None and KnownInputs.suits(agents, merge):
             self.known = KnownInputs(agents, merge, seeds, envs)
 
-    def act(self, frame: Frame, epsilon: float = 0, draws: Tensor | None = None) -> Tensor:
+    def act(self, frame: Frame, epsilon: float = 0, draws: Array | None = None) -> Tensor:
         """[batch, agents] greedy actions, but a random legal one where `draws` < `epsilon`."""
         actions = self._greedy(frame).reshape(self.last_actions.shape)
         if draws is not None and epsilon > _NEVER:
             # Below epsilon a draw is still uniform, so it also picks the action.
-            uniform = native(draws)
-            explores = uniform < epsilon
-            chosen = self._legal(uniform * explores * (_BELOW_ONE / epsilon), frame)
+            explores = draws < epsilon
+            chosen = self._legal(draws * explores * (_BELOW_ONE / epsilon), frame)
             actions = library(explores).where(explores, chosen, actions)
         if self.recurrent:
             native(self.last_actions)[...] = actions

@@ -19,7 +19,7 @@ from modfact.training.returns import lambda_returns
 from modfact.training.scaling import RewardScale
 
 # Agent rows in one pass on the CPU; more would fall out of its cache.
-_ROWS_AT_ONCE = 48_000
+_ROWS_AT_ONCE = 24_000
 _LEVEL_RATE = 0.1
 
 
@@ -84,12 +84,8 @@ class Learner:
     def _passes(self, sample: Sample) -> list[Pass]:
         observations, batch = sample.frame.observations, sample.valid.shape[2]
         dense = self.config.recurrent or observations.is_floating_point()
-        # Each pass pays for a gradient of every weight, so a large mixer gets longer ones. A GRU
-        # keeps so much for each row that it gets shorter ones.
-        if self.config.recurrent:
-            most = _ROWS_AT_ONCE // 2
-        else:
-            most = max(_ROWS_AT_ONCE, self.weights.numel() // 16)
+        # Each pass pays for a gradient of every weight, so a large mixer gets longer ones.
+        most = max(_ROWS_AT_ONCE, self.weights.numel() // 32)
         passes = -(-observations[..., 0].numel() // most) if dense and self.merge else 1
         size = -(-batch // passes)
         share = (sample.valid / sample.valid.sum((1, 2), keepdim=True))[..., None]

@@ -166,7 +166,7 @@ class Trainer:
         self.replay.flush()
         if self.step >= self.calibrate_at:
             self._calibrate()
-        drawn = self.replay.sample(self.streams["replay"].uniform(count * self.windows))
+        drawn = self.replay.sample(as_tensor(self.streams["replay"].uniform(count * self.windows)))
         share = _between(1, config.final_learning_share, 2 * self._progress() - 1)
         samples = learner.scaled(drawn).split(self.windows)
         for loss in learner.updates(samples, config.learning_rate * share, self.updates):

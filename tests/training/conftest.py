@@ -99,7 +99,8 @@ def started():
         trainer = Trainer(plan.environment, plan.subteam_indices, plan.config, seeds)
         while trainer.step < 1024:
             trainer.advance()
-        draws = Streams([0] * len(seeds), windows, "cpu").uniform().view(len(seeds), -1)
+        draws = torch.from_numpy(Streams([0] * len(seeds), windows, "cpu").uniform())
+        draws = draws.view(len(seeds), -1)
         trainer.replay.flush()
         return trainer, trainer.replay.sample(draws)
 

@@ -8,7 +8,6 @@ import pytest
 import torch
 
 from modfact.envs import ENVIRONMENTS
-from modfact.envs.streams import Streams
 from modfact.mixers import MIXERS
 from modfact.training import make_plan
 from modfact.training.trainer import Trainer
@@ -24,11 +23,10 @@ CASES = [
 
 @pytest.mark.parametrize(("env", "settings"), CASES, ids=str)
 def test_playing_and_updating_stay_on_the_device(monkeypatch, env, settings):
-    def start_streams(self, seeds, rows, device):
-        self.rows, self.device = rows, torch.device(device)
-        self.generators = [None] * len(seeds)
+    def start_stream(self, seed, device):
+        self.generator, self.device = None, device
 
-    monkeypatch.setattr(Streams, "__init__", start_streams)
+    monkeypatch.setattr("modfact.envs.streams._Stream.__init__", start_stream)
     plan = make_plan(env, steps=80, envs=32, warmup=48, evaluations=0, **settings)
     object.__setattr__(plan.config, "device", "meta")
     trainer = Trainer(plan.environment, plan.subteam_indices, plan.config, [0, 1])

@@ -106,7 +106,7 @@ def test_acting_by_lookup_equals_the_plain_network(
         if step % 4 == 0:
             weights.normal_(0, 0.2, generator=generator)
             looked_up.weights_changed()
-        draws = torch.rand(12, 5, generator=generator)
+        draws = torch.rand(12, 5, generator=generator).numpy()
         actions = looked_up.act(frame, 0.3, draws)
         assert torch.equal(actions, plain.act(frame, 0.3, draws))
         torch.testing.assert_close(looked_up.memory, plain.memory)
