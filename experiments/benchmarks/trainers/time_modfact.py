@@ -33,7 +33,7 @@ def main() -> None:
     )
     # A round of updates comes before the clock starts, as for the peers.
     warm = plan.config.warmup + max(3 * cell.update_every, ROUND_STEPS)
-    period = math.lcm(cell.update_every, w.ENVS)
+    period = math.lcm(cell.update_every, w.ENVS, ROUND_STEPS)
     start: list[tuple[int, float]] = []
 
     def on_progress(steps: int) -> None:
