@@ -81,7 +81,7 @@ def first_on_plateau(seed):
 
 
 def cold():
-    found = [in_child(first_on_plateau, seed)[0] for seed in range(10)]
+    found = [in_child(first_on_plateau, seed)[0] for seed in range(20)]
     steps, seconds, whole, final = (
         statistics.median([each for each in column if each is not None] or [float("inf")])
         for column in zip(*found, strict=True)
@@ -89,7 +89,7 @@ def cold():
     reached = sum(step is not None for step, *_ in found)
     table(
         [f"Reach {PLATEAU}", "Their steps", "Their seconds", "Whole run, seconds", "Final return"],
-        [[f"{reached} of 10", f"{steps:,.0f}", f"{seconds:.1f}", f"{whole:.1f}", f"{final:.2f}"]],
+        [[f"{reached} of 20", f"{steps:,.0f}", f"{seconds:.1f}", f"{whole:.1f}", f"{final:.2f}"]],
     )
 
 

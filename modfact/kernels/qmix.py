@@ -24,8 +24,8 @@ def loops_fit(
     ):
         return False
     (copies, rows, _), width = state.shape, widths[-1]
-    outputs = [(copies, 1, size) for size in (utilities.shape[-1] * width, width, 1)]
-    fits = [bias.shape for bias in parameters[3::2]] == outputs
+    outputs = [(copies, 1, size) for size in (sum(widths), utilities.shape[-1] * width, width, 1)]
+    fits = [bias.shape for bias in parameters[1::2]] == outputs
     return fits and utilities.shape[:-1] == (copies, rows) and not is_wide_and_dense(state)
 
 
