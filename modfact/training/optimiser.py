@@ -29,16 +29,16 @@ class Adam:
     def __init__(self, weights: Tensor, max_norm: float) -> None:
         self.weights, self.max_norm = weights, max_norm
         self.mean, self.square = torch.zeros_like(weights), torch.zeros_like(weights)
-        self.ones = weights.new_ones(len(weights))
 
     def flat_gradient(self, loss: Tensor, parameters: Sequence[Tensor]) -> Tensor:
         """[seeds, weights] from each seed's `loss`."""
         trained = [each for each in parameters if each.requires_grad]
-        parts = torch.autograd.grad(loss, trained, self.ones, materialize_grads=True)
+        # Giving the output's gradient in place of the sum would make torch import sympy.
+        parts = torch.autograd.grad(loss.sum(), trained, materialize_grads=True)
         if len(trained) < len(parameters):
             found = iter(parts)
             parts = tuple(next(found) if p.requires_grad else p.detach() * 0 for p in parameters)
-        seeds = len(self.ones)
+        seeds = len(self.weights)
         arrays = [native(part).reshape(seeds, -1) for part in parts]
         return as_tensor(join(arrays))
 
