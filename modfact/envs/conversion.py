@@ -82,7 +82,7 @@ class TupleTeam(ParallelEnv):
         if not ((terminated is False or terminated is np.False_) and truncated is False):
             ended, cut = self._flags(terminated), self._flags(truncated)
             self.agents = _unflagged(self.agents, ended, cut)
-        if _is_list(rewards):
+        if is_list(rewards):
             rewards = self._each("rewards", rewards)
         infos = split_info(info, self.possible_agents) if info else {}
         return self._each("observations", observations), rewards, ended, cut, infos
@@ -106,7 +106,7 @@ class TupleTeam(ParallelEnv):
         )
 
     def _flags(self, flags: Any) -> dict[Agent, Any]:
-        return self._each("flags", flags) if _is_list(flags) else dict.fromkeys(self.agents, flags)
+        return self._each("flags", flags) if is_list(flags) else dict.fromkeys(self.agents, flags)
 
 
 _LISTS = (tuple, list)
@@ -125,7 +125,7 @@ def _unflagged(agents: list[Agent], *flags: dict[Agent, Any]) -> list[Agent]:
     return [agent for agent in agents if not any(each[agent] for each in flags)]
 
 
-def _is_list(value: Any) -> bool:
+def is_list(value: Any) -> bool:
     return isinstance(value, _LISTS) or getattr(value, "ndim", 0) > 0
 
 

@@ -6,11 +6,9 @@ from typing import Any
 import numpy as np
 
 from modfact.envs.actions import MASK
-from modfact.envs.conversion import TupleTeam
+from modfact.envs.conversion import TupleTeam, is_list
 from modfact.envs.episodes import Player, failure
 from modfact.envs.frames import Frames
-
-_LISTS = (list, tuple, np.ndarray)
 
 
 class TuplePlayer(Player):
@@ -47,7 +45,7 @@ class TuplePlayer(Player):
                 and self.steps < self.earliest_limit
                 and self.adds
                 and shares is None
-                and isinstance(rewards, _LISTS)
+                and is_list(rewards)
                 and len(rewards) == len(self.joint)
             )
             reward = math.fsum(rewards) if usual else math.nan

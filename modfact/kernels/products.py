@@ -14,7 +14,9 @@ _NARROW = 16
 ONEDNN = torch.backends.mkldnn.is_available() and get_cpu_capability() == "AVX512"
 
 
-def _is_large(inputs: Tensor, outputs: int) -> bool:
+def _suits_onednn(inputs: Tensor, outputs: int) -> bool:
+    if not ONEDNN:
+        return False
     _, rows, width = inputs.shape
     # A narrow matrix takes as long as one that fills a vector register.
     size = max(rows, _NARROW) * max(width, _NARROW) * max(outputs, _NARROW)
@@ -23,7 +25,7 @@ def _is_large(inputs: Tensor, outputs: int) -> bool:
 
 def product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """[copies, rows, in] by [copies, in, out], plus [copies, 1, out]. Not differentiable."""
-    if not (ONEDNN and _is_large(inputs, weight.shape[-1])):
+    if not _suits_onednn(inputs, weight.shape[-1]):
         return inputs.bmm(weight) if bias is None else bias.baddbmm(inputs, weight)
     linear = torch.ops.mkldnn._linear_pointwise.default
     parts = [
@@ -35,7 +37,7 @@ def product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tenso
 
 def affine(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """`product`, with gradients."""
-    if not (ONEDNN and _is_large(inputs, weight.shape[-1])):
+    if not _suits_onednn(inputs, weight.shape[-1]):
         return bias.baddbmm(inputs, weight)
     if torch.is_grad_enabled():
         return _Affine.apply(inputs, weight, bias)

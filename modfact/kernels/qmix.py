@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from modfact.kernels.distinct import Numbers, number_rows
+from modfact.kernels.distinct import Numbers, number_rows, pick
 from modfact.kernels.floats import Floats, as_floats, compiled, exp, loops_suit
 from modfact.kernels.layers import is_wide_and_dense
 from modfact.kernels.sparse import Layer
@@ -53,7 +53,7 @@ class _Pass:
             numbers = np.tile(np.arange(rows), (copies, 1))
         else:
             first, numbers = number_rows(np.zeros((copies, rows), np.int64), states)
-            states = states[np.arange(copies)[:, None], first]
+            states = pick(state, torch.from_numpy(first)).numpy()
         (weight, bias), *later = batched(map(as_floats, parameters), 2, strict=True)
         self.heads, self.outputs = [], []
         for number, (start, end) in enumerate(pairwise(accumulate(widths, initial=0))):

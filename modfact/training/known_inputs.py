@@ -2,13 +2,12 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from modfact.envs.protocol import Spec
-from modfact.kernels.distinct import KnownRows, Numbers
+from modfact.kernels.distinct import KnownRows, Numbers, flat_index
 from modfact.kernels.floats import Floats, as_floats
 from modfact.kernels.gru import remember_one
 from modfact.kernels.sparse import Layer
@@ -54,7 +53,9 @@ class KnownInputs:
         if self.results is None or self.results.shape[1] != count:
             self.results = self._evaluate(count).numpy()
         if self.seeds > 1:
-            numbers = (numbers.reshape(self.seeds, -1).T + count * np.arange(self.seeds)).T.ravel()
+            numbers = (
+                flat_index(torch.from_numpy(numbers).view(self.seeds, -1), count).numpy().ravel()
+            )
         if not self.recurrent:
             return self.results.take(numbers)
         state, (own_weight, own_bias, weight, bias) = memory.numpy(), self.parameters

@@ -34,13 +34,10 @@ class Adam:
         """[seeds, weights] from each seed's `loss`."""
         trained = [each for each in parameters if each.requires_grad]
         # Giving the output's gradient in place of the sum would make torch import sympy.
-        parts = torch.autograd.grad(loss.sum(), trained, materialize_grads=True)
-        if len(trained) < len(parameters):
-            found = iter(parts)
-            parts = tuple(next(found) if p.requires_grad else p.detach() * 0 for p in parameters)
+        found = iter(torch.autograd.grad(loss.sum(), trained, materialize_grads=True))
+        parts = [next(found) if p.requires_grad else torch.zeros_like(p) for p in parameters]
         seeds = len(self.weights)
-        arrays = [native(part).reshape(seeds, -1) for part in parts]
-        return as_tensor(join(arrays))
+        return as_tensor(join([native(part).reshape(seeds, -1) for part in parts]))
 
     def step(self, gradient: Tensor, rate: float, count: int) -> None:
         """Take step number `count` (from 1) along `gradient`, which may be overwritten."""
